@@ -1,0 +1,33 @@
+"""Errors that reach the user as one message and an exit code, never as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ForecastaiError(Exception):
+    """The job failed and changed nothing."""
+
+    exit_code = 1
+
+
+class InputError(ForecastaiError, ValueError):
+    """The usage, the config or the data is wrong."""
+
+    exit_code = 2
+
+
+class HeldBackError(ForecastaiError):
+    """A guardrail stopped the run from publishing."""
+
+    exit_code = 3
+
+
+class BusyError(ForecastaiError):
+    """Another run holds the lock."""
+
+    exit_code = 4
+
+
+def nearest(word: object, valid: Iterable[str]) -> str:
+    """The valid word that the user most likely meant."""
+    return get_close_matches(str(word).lower(), list(valid), n=1, cutoff=0)[0]

@@ -1,0 +1,1 @@
+"""Compiled loops. They see arrays only, release the GIL, and treat NaN as unknown."""

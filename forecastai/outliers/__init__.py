@@ -1,0 +1,1 @@
+"""Finding and correcting outliers, with no input or output."""
