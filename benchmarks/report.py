@@ -1,0 +1,13 @@
+"""The one line in which every benchmark reports."""
+
+
+def report(name: str, ours: float, peer: float, target: float) -> bool:
+    """Print both times, in seconds, and how many times faster we are. True when that meets `target`."""
+    ratio = peer / ours
+    met = ratio >= target
+    verdict = "met" if met else "short"
+    print(
+        f"{name}: ours {ours:.3f} s, peer {peer:.3f} s, {ratio:.2f}x, target {target:.3g}x, {verdict}",
+        flush=True,
+    )
+    return met

@@ -1,0 +1,79 @@
+"""Medians, quantiles and spreads of many series at once."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecastai.panel import Floats, Ints
+
+# Scales a median absolute deviation to the standard deviation of normal data.
+MAD_TO_SIGMA = 1.4826
+# A spread under this share of a series' size is rounding error: a float64 holds 16 digits,
+# and a long chain of sums such as STL's loses about three of them.
+ROUNDING = 1e-12
+
+
+def per_slot(per_series: NDArray, offsets: Ints) -> NDArray:
+    """Each series' figure, repeated for each of its slots."""
+    return np.repeat(per_series, np.diff(offsets))
+
+
+def count(slots: NDArray, offsets: Ints) -> Ints:
+    """How many of each series' slots are true."""
+    return np.diff(np.searchsorted(np.flatnonzero(slots), offsets))
+
+
+def equal_lengths(offsets: Ints) -> list[tuple[int, int]]:
+    """The first and past-the-last series of each run of neighbours that have one length."""
+    return list(pairwise(np.flatnonzero(np.diff(np.diff(offsets), prepend=-1, append=-1)).tolist()))
+
+
+class Ranked:
+    """Each series sorted, unknown values last. A series with nothing known has NaN for every figure."""
+
+    def __init__(self, values: Floats, offsets: Ints) -> None:
+        self.offsets = offsets
+        self.known = np.diff(offsets) - count(np.isnan(values), offsets)
+        self.values = values.copy()
+        # numpy sorts the rows of a matrix with vector instructions, faster than a kernel can select.
+        for first, last in equal_lengths(offsets):
+            self.values[offsets[first] : offsets[last]].reshape(last - first, -1).sort()
+
+    def at(self, rank: Ints | int) -> Floats:
+        """The value of each series that has `rank` others below it."""
+        return self.values[self.offsets[:-1] + np.maximum(np.minimum(rank, self.known - 1), 0)]
+
+    def median(self) -> Floats:
+        return self.at((self.known - 1) // 2) / 2 + self.at(self.known // 2) / 2
+
+    def quantile(self, share: float) -> Floats:
+        """Interpolated from the nearer value, as numpy.quantile does, so a point on a fence stays on it."""
+        part, whole = np.modf((self.known - 1) * share)
+        rank = whole.astype(np.int64)
+        below, above = self.at(rank), self.at(rank + 1)
+        return np.where(part < 0.5, below + (above - below) * part, above - (above - below) * (1 - part))
+
+    def sigma(self) -> Floats:
+        """The median absolute deviation, scaled to a standard deviation."""
+        distances = self.values - per_slot(self.median(), self.offsets)
+        return MAD_TO_SIGMA * Ranked(np.abs(distances, out=distances), self.offsets).median()
+
+    def largest(self) -> Floats:
+        """The magnitude of the value farthest from zero."""
+        return np.maximum(np.abs(self.at(0)), np.abs(self.at(self.known - 1)))
+
+    def noise(self) -> Floats:
+        """The largest spread that is only rounding error.
+
+        Size is read near the quartiles where it can be, so that a barcode typed as a quantity
+        does not make the rest of its series look like noise.
+        """
+        tail = (self.known + 1) // 4
+        size = np.maximum(np.abs(self.at(tail)), np.abs(self.at(self.known - 1 - tail)))
+        return ROUNDING * np.where(size > 0, size, self.largest())
+
+
+def real_spread(spread: Floats, noise: Floats) -> Floats:
+    """`spread`, or NaN where it is too small to judge by."""
+    return np.where(spread > noise, spread, np.nan)
