@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import zoneinfo
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 
 def _not_boolean(value: Any) -> Any:
-    # YAML reads `yes` and `on` as true, which pydantic would take for 1.
+    # pydantic would take True for 1.
     if isinstance(value, bool):
         raise ValueError("should be a number")
     return value
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+Name = Annotated[str, Field(min_length=1, max_length=63, pattern=r"^[^\x00]+$")]  # PostgreSQL's limits
 Number = BeforeValidator(_not_boolean)
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
 Share = Annotated[float, Field(gt=0, lt=1), Number]
@@ -84,7 +92,7 @@ class Rules(Section):
     frequency: Literal["auto", "daily", "business_daily", "weekly", "monthly", "quarterly"] = "auto"
     missing_periods: Literal["unknown", "zero"] = "unknown"
     week_label: Literal["start", "end"] = "start"
-    events: dict[str, Literal["keep", "replace"]] = {}
+    events: Annotated[dict[str, Literal["keep", "replace"]], BeforeValidator(lambda given: given or {})] = {}
     auto: Auto = Field(default_factory=Auto)
     iqr: Iqr = Field(default_factory=Iqr)
     zscore: Zscore = Field(default_factory=Zscore)
@@ -106,3 +114,79 @@ class Rules(Section):
             nested = isinstance(value, Mapping) and isinstance(merged.get(key), dict)
             merged[key] = {**merged[key], **value} if nested else value
         return Rules.model_validate(merged)
+
+
+class Segment(Section):
+    """Series picked by id. Every further key overrides the rule of that name."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str | None = None
+    match: Texts = []
+    ids: Texts = []
+
+    @model_validator(mode="after")
+    def _picks_series(self) -> Segment:
+        if not self.match and not self.ids:
+            raise ValueError("needs `match` (an id pattern such as PROMO-*) or `ids` (a list)")
+        return self
+
+
+class Guardrail(Section):
+    max_changed_share: Annotated[float, Field(ge=0, le=1), Number] | None = None
+    max_volume_moved: Annotated[float, Field(ge=0, allow_inf_nan=False), Number] | None = None
+    hold_on_crowded_dates: bool = False
+    hold_on_shrink: bool = False
+
+
+class Settings(Rules):
+    """The `outlier_detection` section."""
+
+    segments: Annotated[list[Segment], BeforeValidator(lambda given: given or [])] = []
+    guardrail: Guardrail = Field(default_factory=Guardrail)
+
+    @cached_property
+    def rule_sets(self) -> list[Rules]:
+        """The rules of each segment in order, then those for every other series."""
+        return [*(self.changed(segment.model_extra or {}) for segment in self.segments), self]
+
+    @cached_property
+    def segment_names(self) -> list[str]:
+        return [segment.name or f"segment {at}" for at, segment in enumerate(self.segments, 1)]
+
+
+class Database(Section):
+    """The `database` section."""
+
+    url: str | None = Field(None, repr=False)
+    schema_name: Name | None = Field(None, alias="schema")
+    own_schema: Name | None = None
+    table: Name = "demand_actuals"
+    id_column: Name = "unique_id"
+    date_column: Name = "date"
+    qty_column: Name = "qty"
+    corrected_column: Name = "corrected_qty"
+    timezone: str | None = None
+    connect_timeout: Annotated[int, Field(ge=2, le=3600), Number] = 10  # seconds; libpq's least is 2
+    lock_timeout: Annotated[float, Field(ge=0.01, le=86_400), Number] = 60  # seconds
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and zoneinfo.ZoneInfo(name).key
+        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError("should be a time zone such as Europe/Berlin or UTC") from None
+
+    @model_validator(mode="after")
+    def _distinct_columns(self) -> Database:
+        if len({self.id_column, self.date_column, self.qty_column, self.corrected_column}) < 4:
+            raise ValueError("id_column, date_column, qty_column and corrected_column should all differ")
+        return self
+
+
+class Config(Section):
+    """Our sections of a config file."""
+
+    outlier_detection: Settings = Field(default_factory=Settings)
+    database: Database = Field(default_factory=Database)

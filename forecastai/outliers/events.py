@@ -1,0 +1,99 @@
+"""Periods that planners have explained: kept out of the baseline, then kept or replaced."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forecastai.kernels import events as kernels
+from forecastai.outliers.calendar import Layout
+from forecastai.outliers.corrections import correct
+from forecastai.outliers.grid import Detection, Grid
+from forecastai.panel import Events, Floats, Ints, Panel, offsets_of, row_keys
+from forecastai.settings import Rules
+
+# Where events overlap, the higher policy wins, so a kept period is never changed.
+RAISE, REPLACE, KEEP = range(3)
+STOCKOUT = "stockout"
+ABSURD = 4.0  # times the series' usual event peak: beyond any promotion, short of a slipped decimal
+EVERY_SERIES, NO_SERIES = -1, -2
+
+
+def _plain(kind: str) -> str:
+    """ "Stock-out", "stock out" and "stockout" are one kind."""
+    return re.sub(r"[\W_]+", "", kind.lower())
+
+
+def policies(kinds: list[str], rules: Rules) -> Ints:
+    stated = {STOCKOUT: "replace"} | {_plain(kind): policy for kind, policy in rules.events.items()}
+    plain = map(_plain, kinds)
+    chosen = [KEEP if stated.get(k, "keep") == "keep" else RAISE if k == STOCKOUT else REPLACE for k in plain]
+    return np.array(chosen, np.int64)
+
+
+class EventIndex:
+    """Events in the order of a panel's series."""
+
+    def __init__(self, events: Events, panel: Panel) -> None:
+        positions: dict[str | None, int] = {name: at for at, name in enumerate(panel.ids)}
+        positions[None] = EVERY_SERIES
+        series = np.array([positions.get(name, NO_SERIES) for name in events.ids], np.int64)[events.series]
+        order = np.argsort(row_keys(series, events.starts), kind="stable")
+        self.offsets = offsets_of(np.bincount(series - NO_SERIES, minlength=len(panel.ids) - NO_SERIES))
+        self.starts, self.ends = events.starts[order], events.ends[order]
+        # In order of name, so that the kind that wins a tie does not depend on the order of rows.
+        self.kinds = sorted(set(events.kinds))
+        places = {kind: at for at, kind in enumerate(self.kinds)}
+        self.kind = np.array([places[kind] for kind in events.kinds], np.int64)[events.kind[order]]
+        self.unmatched = int(self.offsets[1])
+        self._ranks: dict[bytes, Ints] = {}
+
+    def cover(self, layout: Layout, rules: Rules) -> Ints:
+        """Per slot, the position in `kinds` of the event that governs it, or -1."""
+        policy, count = policies(self.kinds, rules), len(self.kinds)
+        if policy.tobytes() not in self._ranks:
+            self._ranks[policy.tobytes()] = policy[self.kind] * count + self.kind
+        grid, strongest = layout.grid, np.full(len(layout.rows), -1)
+        events = (self.starts, self.ends, self._ranks[policy.tobytes()])
+        for series in (layout.series, np.full(len(layout.series), EVERY_SERIES)):
+            begins, stops = self.offsets[series - NO_SERIES], self.offsets[series - NO_SERIES + 1]
+            kernels.cover(grid.offsets, grid.dates, layout.last_days, begins, stops, *events, strongest)
+        return np.append(np.tile(np.arange(count), KEEP + 1), -1)[strongest]
+
+
+@dataclass(frozen=True)
+class EventVerdicts:
+    replaced: Ints  # slots given their expected value
+    absurd: Ints  # slots left as they are, but flagged for review
+
+
+def judge_events(
+    grid: Grid, slots: Ints, policy: Ints, found: Detection, corrected: Floats, rules: Rules
+) -> EventVerdicts:
+    """Write the flags, bounds and corrections of the event periods `slots`, which have these policies.
+
+    `grid` holds their real values; `found` and `corrected` were made without them.
+    """
+    values, ordinary_peak = grid.values[slots], found.upper[slots]
+    offsets = np.searchsorted(slots, grid.offsets)
+    usual = np.empty(len(offsets) - 1)
+    judged = (values >= 0) & (ordinary_peak > 0)
+    with np.errstate(all="ignore"):
+        kernels.usual_lifts(np.where(judged, values / ordinary_peak, np.nan), offsets, usual)
+        upper = np.where(judged, ABSURD * np.repeat(usual, np.diff(offsets)) * ordinary_peak, np.nan)
+    lower, corrected[slots] = np.where(judged, 0.0, np.nan), values
+
+    due = (policy != KEEP) & (values >= 0) & np.isfinite(found.expected[slots])
+    if due.any():
+        wanted = np.zeros(len(grid.values), np.bool_)
+        wanted[slots[due]] = True
+        by_expected = rules.model_copy(update={"correction_method": "expected"})
+        target = correct(grid, replace(found, flagged=wanted), by_expected)[slots]
+        lower = np.where(due, target, lower)
+        upper = np.where(due, np.where(policy == REPLACE, target, np.fmax(upper, target)), upper)
+        due &= (values < target) | ((policy == REPLACE) & (values > target))
+        if rules.corrector != "none":
+            corrected[slots[due]] = target[due]
+    absurd = (values > upper) & ~due
+    found.lower[slots], found.upper[slots], found.flagged[slots] = lower, upper, due | absurd
+    return EventVerdicts(slots[due], slots[absurd])

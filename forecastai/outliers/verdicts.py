@@ -1,0 +1,71 @@
+"""One chunk's findings, slot by slot: which method said what, and why."""
+
+from collections import Counter
+
+import numpy as np
+
+from forecastai.outliers.calendar import Layout
+from forecastai.outliers.events import judge_events, policies
+from forecastai.outliers.grid import SEASON, Detection, Frequency
+from forecastai.outliers.reasons import explain
+from forecastai.outliers.result import CORRECTIONS, METHODS
+from forecastai.outliers.tally import Tally
+from forecastai.panel import Flags, Floats, Ints
+from forecastai.settings import Rules
+
+# Periods in a year of each Frequency, which fit STL as well as SEASON does.
+YEAR = (1, 365, 261, 52, 12, 4)
+
+
+class Verdicts:
+    def __init__(self, layout: Layout, found: Detection, corrected: Floats, rules: Rules) -> None:
+        self.layout, self.found, self.corrected, self.rules = layout, found, corrected, rules
+        used = np.where(found.fell_back, METHODS.index("iqr"), METHODS.index(rules.detection_method))
+        self.method = np.repeat(used.astype(np.int8), np.diff(layout.grid.offsets))
+        self.correction = np.full(len(corrected), CORRECTIONS.index(rules.corrector), np.int8)
+        self.kind: Ints | None = None
+        self.kinds: list[str] = []
+        self.counts = Tally()
+
+    def apply_events(self, kind: Ints, kinds: list[str]) -> None:
+        """Judge the slots whose `kind` is a position in `kinds`, which the detector did not see."""
+        self.kind, self.kinds = kind, kinds
+        slots = np.flatnonzero((kind >= 0) & (self.layout.rows >= 0))
+        policy = policies(kinds, self.rules)[kind[slots]]
+        events = judge_events(self.layout.grid, slots, policy, self.found, self.corrected, self.rules)
+        self.method[events.replaced] = METHODS.index("event")
+        if self.rules.corrector != "none":
+            self.correction[events.replaced] = CORRECTIONS.index("expected")
+        self.correction[events.absurd] = CORRECTIONS.index("none")
+        self.counts.points_in_events = len(slots)
+        self.counts.points_replaced_in_events = len(events.replaced)
+
+    def reasons(self, slots: Ints) -> tuple[list[str], Ints]:
+        """The distinct reasons for these flagged slots, and each slot's position among them."""
+        grid, found = self.layout.grid, self.found
+        series = np.searchsorted(grid.offsets, slots, side="right") - 1
+        # A period is named for its middle, so a fiscal quarter takes the name it mostly shares.
+        middles = (grid.dates[slots] + self.layout.last_days[slots]) // 2
+        about = (middles, grid.frequency[series], found.seasonal[series])
+        reasons, codes = explain(grid.values[slots], found.expected[slots], *about)
+        if self.kind is not None:
+            for at in np.flatnonzero(self.kind[slots] >= 0):
+                kind, plain = self.kinds[self.kind[slots[at]]], reasons[codes[at]]
+                replaced = METHODS[self.method[slots[at]]] == "event"
+                reasons.append(f"{kind}: {plain}" if replaced else f"{plain}, too high even for {kind}")
+                codes[at] = len(reasons) - 1
+        return reasons, codes
+
+    def tally(self, judged: Flags) -> Tally:
+        grid, counts = self.layout.grid, self.counts
+        series = np.logical_or.reduceat(judged, grid.offsets[:-1])
+        frequency, fell_back = grid.frequency[series], self.found.fell_back[series]
+        counts.series_judged, counts.series_fell_back = len(frequency), int(fell_back.sum())
+        counts.series_skipped = +Counter(too_few_sales=len(series) - len(frequency))
+        sizes = np.bincount(frequency, minlength=len(Frequency)).tolist()
+        counts.series_by_frequency = +Counter({kind.name.lower(): sizes[kind] for kind in Frequency})
+        period = self.rules.stl_residuals.seasonal_period
+        if self.rules.detection_method == "stl_residuals" and period != "auto":
+            fits = np.array([s > 1 and (period % s == 0 or period == y) for s, y in zip(SEASON, YEAR, strict=True)])
+            counts.series_off_season = int((~fits[frequency] & ~fell_back).sum())
+        return counts
