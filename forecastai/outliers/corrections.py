@@ -18,6 +18,8 @@ def correct(grid: Grid, detection: Detection, rules: Rules) -> Floats:
         return corrected
     series = np.searchsorted(grid.offsets, slots, side="right") - 1
     replacements = _CORRECTORS[rules.corrector](grid, detection, rules, slots, series)
+    # With nothing to draw on, as when every point is flagged, a value stands.
+    replacements = np.where(np.isnan(replacements), grid.values[slots], replacements)
     if rules.detection_method == "auto":
         whole = count(np.floor(grid.values) < grid.values, grid.offsets) == 0
         replacements = np.where(whole[series], np.rint(replacements), replacements)
@@ -33,6 +35,19 @@ def _clip(grid: Grid, detection: Detection, rules: Rules, slots: Ints, series: I
     return np.fmin(np.fmax(grid.values[slots], detection.lower[slots]), detection.upper[slots])
 
 
+def _interpolate(grid: Grid, detection: Detection, rules: Rules, slots: Ints, series: Ints) -> Floats:
+    from forecastai.outliers.neighbours import interpolated  # loads numba
+
+    sound = np.where(detection.flagged, np.nan, grid.values)
+    return interpolated(sound, grid.offsets, rules.correction.interpolation_method)[slots]
+
+
+def _median(grid: Grid, detection: Detection, rules: Rules, slots: Ints, series: Ints) -> Floats:
+    from forecastai.outliers.neighbours import window_medians  # loads numba
+
+    return window_medians(grid.values, grid.offsets, rules.correction.median_window)[0][slots]
+
+
 def _series_median(grid: Grid, detection: Detection, rules: Rules, slots: Ints, series: Ints) -> Floats:
     return Ranked(grid.values, grid.offsets).median()[series]
 
@@ -43,6 +58,8 @@ def _expected(grid: Grid, detection: Detection, rules: Rules, slots: Ints, serie
 
 _CORRECTORS: dict[str, Callable[[Grid, Detection, Rules, Ints, Ints], Floats]] = {
     "clip": _clip,
+    "interpolate": _interpolate,
+    "median": _median,
     "series_median": _series_median,
     "expected": _expected,
 }

@@ -5,13 +5,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from forecastai.panel import Floats, Ints
+from forecastai.panel import Flags, Floats, Ints
 
 # Scales a median absolute deviation to the standard deviation of normal data.
 MAD_TO_SIGMA = 1.4826
 # A spread under this share of a series' size is rounding error: a float64 holds 16 digits,
 # and a long chain of sums such as STL's loses about three of them.
 ROUNDING = 1e-12
+LARGEST = np.finfo(np.float64).max
 
 
 def per_slot(per_series: NDArray, offsets: Ints) -> NDArray:
@@ -58,6 +59,19 @@ class Ranked:
         """The median absolute deviation, scaled to a standard deviation."""
         distances = self.values - per_slot(self.median(), self.offsets)
         return MAD_TO_SIGMA * Ranked(np.abs(distances, out=distances), self.offsets).median()
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and the sample standard deviation."""
+        # In units of a power of two near the largest value, which is exact and keeps squares finite.
+        unit = np.ldexp(0.5, np.frexp(self.largest())[1])
+        values, starts = self.values / per_slot(unit, self.offsets), self.offsets[:-1]
+        mean = np.add.reduceat(np.nan_to_num(values), starts) / self.known
+        squares = np.add.reduceat(np.nan_to_num(values - per_slot(mean, self.offsets)) ** 2, starts)
+        return mean * unit, np.sqrt(squares / np.maximum(self.known - 1, 1)) * unit
+
+    def mostly_zero(self) -> Flags:
+        """Whether both quartiles are zero."""
+        return (self.quantile(0.25) == 0) & (self.quantile(0.75) == 0)
 
     def largest(self) -> Floats:
         """The magnitude of the value farthest from zero."""

@@ -1,0 +1,1 @@
+"""Slow, obvious versions of the methods. They import nothing of ours."""
