@@ -1,0 +1,204 @@
+"""Dates and periods as people write them, with one order of day and month for a whole file."""
+
+from __future__ import annotations
+
+import calendar
+import datetime as dt
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from forecastai.files.options import DATE_ORDERS
+from forecastai.files.sheets import Sheet
+from forecastai.files.text import STORED_NUMBER, quoted
+
+Period = tuple[dt.date, dt.date]  # first and last day
+
+ANY_ORDER = ""
+YEARS = range(1800, 2200)  # outside these, a date is a typing error or a placeholder such as 9999-12-31
+EXCEL_EPOCH = dt.date(1899, 12, 30)
+EXCEL_DAYS = range(20_000, 80_000)  # 1954 to 2119
+# One order wins when its dates fill this share of a calendar and no other order fills half of one.
+REGULAR, IRREGULAR = 0.8, 0.5
+
+_TIME = r"(?i)[T\s]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(Z|UTC|[+-]\d\d(:?\d\d)?)?\s*$"
+# English, German, Dutch, French, Spanish, Portuguese and Italian, without accents.
+_MONTH_NAMES = (
+    "january januar januari janvier enero janeiro gennaio",
+    "february februar februari fevrier febrero fevereiro febbraio",
+    "march marz mrz maart mrt mars marzo marco",
+    "april avril abril aprile",
+    "may mai mei mayo maio maggio",
+    "june juni juin junio junho giugno",
+    "july juli juillet julio julho luglio",
+    "august augustus aout agosto",
+    "september septembre septiembre setembro settembre",
+    "october oktober octobre octubre outubro ottobre",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dezembro dicembre",
+)
+_MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+    if name[:length] != "jui"  # juin or juillet
+}
+_MARKERS = {"w": "W", "wk": "W", "week": "W", "kw": "W", "cw": "W", "q": "Q", "m": "P"}
+_FILLERS = {"st", "nd", "rd", "th", "de", "of"} | {
+    day[:length]
+    for day in ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+    for length in (3, None)
+}
+# A date's shape has Y for four digits, n for one or two, M for a month's name, and W, Q or P for a marker.
+# Each order names the parts: year, month, day, week or quarter.
+_SHAPES = {
+    "Ynn": {ANY_ORDER: "ymd"},
+    "nnY": {"dmy": "dmy", "mdy": "mdy"},
+    "nnn": {"dmy": "dmy", "mdy": "mdy", "ymd": "ymd"},
+    "nMY": {ANY_ORDER: "dmy"},
+    "nMn": {ANY_ORDER: "dmy", "ymd": "ymd"},
+    "MnY": {ANY_ORDER: "mdy"},
+    "Mnn": {ANY_ORDER: "mdy"},
+    "YMn": {ANY_ORDER: "ymd"},
+    "Yn": {ANY_ORDER: "ym", "yw": "yw"},
+    "nY": {ANY_ORDER: "my", "yw": "wy"},
+    "YM": {ANY_ORDER: "ym"},
+    "MY": {ANY_ORDER: "my"},
+    "Mn": {ANY_ORDER: "my"},
+    "YPn": {ANY_ORDER: "ym"},
+    "YWn": {ANY_ORDER: "yw"},
+    "WnY": {ANY_ORDER: "wy"},
+    "YQn": {ANY_ORDER: "yq"},
+    "QnY": {ANY_ORDER: "qy"},
+    "Qnn": {ANY_ORDER: "qy"},
+    "Y": {ANY_ORDER: "y"},
+}
+
+
+@lru_cache(maxsize=1 << 17)
+def readings(text: str) -> dict[str, Period]:
+    """What the text means under each order that can read it. Empty when it is no date."""
+    text = re.sub(_TIME, "", text).strip().removesuffix(STORED_NUMBER)
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
+    if re.fullmatch(r"\d{5}(\.\d+)?", text) and int(text[:5]) in EXCEL_DAYS:
+        day = EXCEL_EPOCH + dt.timedelta(int(text[:5]))
+        return {ANY_ORDER: (day, day)}
+    orders = None
+    if re.fullmatch(r"\d{6}|\d{8}", text):
+        orders = {"ymd": "ym", "yw": "yw"} if len(text) == 6 else None
+        text = f"{text[:4]} {text[4:6]} {text[6:]}"
+    shape, parts = "", []
+    for word in re.findall(r"\d+|[^\d\s./,_'-]+", text):
+        if word.isdecimal() and len(word) in (1, 2, 4):
+            shape += "Y" if len(word) == 4 else "n"
+            parts.append(word)
+        elif word in _MONTHS:
+            shape += "M"
+            parts.append(str(_MONTHS[word]))
+        elif word not in _FILLERS:
+            shape += _MARKERS.get(word, "?")
+    found = {}
+    for order, names in (orders or _SHAPES.get(shape, {})).items():
+        with suppress(ValueError):
+            found[order] = _period(dict(zip(names, parts, strict=True)))
+    return found
+
+
+def _period(parts: dict[str, str]) -> Period:
+    year = dt.datetime.strptime(parts["y"], "%y" if len(parts["y"]) == 2 else "%Y").year
+    if year not in YEARS:
+        raise ValueError(year)
+    if "d" in parts:
+        day = dt.date(year, int(parts["m"]), int(parts["d"]))
+        return day, day
+    if "w" in parts:
+        monday = dt.date.fromisocalendar(year, int(parts["w"]), 1)
+        return monday, monday + dt.timedelta(6)
+    if "q" in parts:
+        first, last = 3 * int(parts["q"]) - 2, 3 * int(parts["q"])
+    else:
+        first, last = int(parts.get("m", 1)), int(parts.get("m", 12))
+    return dt.date(year, first, 1), dt.date(year, last, calendar.monthrange(year, last)[1])
+
+
+def is_date(text: str) -> bool:
+    """Plainly a date. 2024, 45292 and 3.2024 may as well be quantities."""
+    return not re.fullmatch(rf"\s*-?[\d\s]*[.,]?\d*{STORED_NUMBER}?\s*", text) and bool(readings(text))
+
+
+class DateReader:
+    """Reads a file's dates block by block.
+
+    `survey` yields all of the file's date cells. It is called once, and only if some date depends on the order.
+    """
+
+    def __init__(self, sheet: Sheet, order: str | None, survey: Callable[[], Iterable[pl.Series]]) -> None:
+        self.sheet, self.order, self.survey = sheet, order, survey
+
+    def read(self, cells: pl.Series, *, last_day: bool = False) -> pl.Series:
+        """The first (or last) day of each cell's period; null where the cell is no date."""
+        cells = _without_times(cells)
+        texts = cells.drop_nulls().unique(maintain_order=True)
+        days = [period and period[last_day] for period in map(self._period, texts.to_list())]
+        return cells.replace_strict(texts, pl.Series(days, dtype=pl.Date), default=None).cast(pl.Date)
+
+    def error(self, text: str | None, row: int) -> Exception:
+        if not (text or "").strip():
+            return self.sheet.error("the date is missing. Fill it in, or remove the row.", row)
+        order = f" ({DATE_ORDERS[self.order]}, see --date-order)" if self.order else ""
+        return self.sheet.error(f"{quoted(text)} is not a date{order}. Write it like 2024-03-31.", row)
+
+    def _period(self, text: str) -> Period | None:
+        found = readings(text)
+        if self.order is None and found and ANY_ORDER not in found:
+            self.order = self._settle()
+        return found.get(self.order or ANY_ORDER) or found.get(ANY_ORDER)
+
+    def _settle(self) -> str | None:
+        texts: set[str] = set()
+        for cells in self.survey():
+            texts.update(_without_times(cells).drop_nulls().unique())
+        open_texts = sorted(text for text in texts if readings(text) and ANY_ORDER not in readings(text))
+        if not open_texts:
+            return None
+        days = {
+            order: [readings(text)[order][0] for text in open_texts if order in readings(text)]
+            for order in DATE_ORDERS
+        }
+        # Where no order reads every date, the one that reads most goes on, and stops at the odd row.
+        most = max(map(len, days.values()))
+        possible = [order for order in days if len(days[order]) == most]
+        if most < len(open_texts) or all(days[order] == days[possible[0]] for order in possible):
+            return possible[0]
+        best, second, *_ = sorted(possible, key=lambda order: -_regularity(days[order]))
+        if _regularity(days[best]) >= REGULAR and _regularity(days[second]) < IRREGULAR:
+            return best
+        text = next(text for text in open_texts if len({readings(text)[order] for order in possible}) > 1)
+        choices = " or ".join(f"--date-order {order} ({readings(text)[order][0]})" for order in possible)
+        raise self.sheet.error(f"the date {quoted(text)} can be read in more than one way. Pass {choices}.")
+
+
+def _without_times(cells: pl.Series) -> pl.Series:
+    """Order lines have millions of distinct times, but few distinct days."""
+    return cells.str.replace(_TIME, "") if cells.str.contains(":", literal=True).any() else cells
+
+
+def _regularity(dates: list[dt.date]) -> float:
+    """The share of a daily, weekly, monthly, quarterly or yearly calendar that these dates fill."""
+    days = np.unique(np.array(dates, "datetime64[D]"))
+    if len(days) < 3:
+        return 0.0
+    calendars = [(days, (1, 7, 14, 28))]
+    if len({date.day for date in dates}) == 1 or all((date + dt.timedelta(1)).day == 1 for date in dates):
+        calendars.append((days.astype("datetime64[M]"), (1, 3, 12)))
+    shares = []
+    for ticks, steps in calendars:
+        gaps = np.diff(ticks).astype(np.int64)
+        shares += [len(gaps) * step / gaps.sum() for step in steps if not (gaps % step).any()]
+    return float(max(shares))

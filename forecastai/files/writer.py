@@ -1,0 +1,138 @@
+"""Tables to CSV, xlsx or Parquet: whole or not at all, and safe to open in a spreadsheet."""
+
+from __future__ import annotations
+
+import datetime as dt
+import gzip
+import math
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TextIO
+
+import polars as pl
+
+from forecastai.errors import ForecastaiError, InputError
+from forecastai.files.text import protect
+
+MAX_SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+CSV_ROWS = 200_000  # formatted at a time
+GZIP_LEVEL = 3  # four times as fast as the default of 9, for files about a fifth larger
+
+Batches = Iterable[pl.DataFrame]
+
+
+def write_table(columns: Mapping[str, Any], target: Path | TextIO, inputs: Iterable[Path | None] = ()) -> None:
+    """Write lists or numpy arrays. None and NaN become empty cells. A stream gets CSV."""
+    write_batches([pl.DataFrame(dict(columns), strict=False)], target, inputs)
+
+
+def write_batches(batches: Batches, target: Path | TextIO, inputs: Iterable[Path | None] = ()) -> None:
+    """Write one or more frames with the same columns, holding one at a time."""
+    batches = (batch.fill_nan(None) for batch in batches)
+    if not isinstance(target, Path):
+        target.writelines(_csv_text(batches))
+        return
+    check_target(target, inputs)
+    final = target.resolve()
+    try:
+        with TemporaryDirectory(prefix=".forecastai-", dir=final.parent) as folder:
+            draft = Path(folder, final.name)
+            _writer(target)(batches, draft)
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if final.exists():
+                shutil.copymode(final, draft)
+            draft.replace(final)
+    except OSError as error:
+        raise ForecastaiError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def check_target(target: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse an output that cannot or must not be written. Call it before any long work."""
+    _writer(target)
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot write {target}: it is not a file. Choose another name.")
+    if target.exists() and any(path and path.exists() and target.samefile(path) for path in inputs):
+        raise InputError(f"{target} is an input, and is never overwritten. Choose another name.")
+
+
+def _writer(target: Path) -> Callable[[Batches, Path], None]:
+    writers = {".csv": _write_csv, ".csv.gz": _write_gzip, ".xlsx": _write_xlsx, ".parquet": _write_parquet}
+    for ending, writer in writers.items():
+        if target.name.lower().endswith(ending):
+            return writer
+    raise InputError(f"Cannot tell the format of {target}. End its name in one of {', '.join(writers)}.")
+
+
+def _csv_text(batches: Batches) -> Iterator[str]:
+    header = True
+    for batch in batches:
+        for start in range(0, max(batch.height, 1), CSV_ROWS):
+            yield _protected(batch.slice(start, CSV_ROWS), formulas=True).write_csv(include_header=header)
+            header = False
+
+
+def _protected(batch: pl.DataFrame, *, formulas: bool) -> pl.DataFrame:
+    batch = batch.with_columns(pl.col(pl.Enum, pl.Categorical).cast(pl.String))
+    for cells in batch.select(pl.col(pl.String)):
+        batch = batch.with_columns(protect(cells, formulas=formulas))
+    return batch
+
+
+def _write_csv(batches: Batches, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(_csv_text(batches))
+
+
+def _write_gzip(batches: Batches, path: Path) -> None:
+    with gzip.open(path, "wt", GZIP_LEVEL, encoding="utf-8", newline="") as stream:
+        stream.writelines(_csv_text(batches))
+
+
+def _write_parquet(batches: Batches, path: Path) -> None:
+    # Polars cannot append to a Parquet file, but it joins files in flat memory.
+    parts = []
+    for number, batch in enumerate(batches):
+        parts.append(path.with_name(f"part-{number}"))
+        batch.write_parquet(parts[-1], compression="lz4")
+    pl.scan_parquet(parts, glob=False).sink_parquet(path)
+
+
+class _Exact(float):
+    """XlsxWriter formats numbers to 16 digits, and a float needs up to 17 to read back the same."""
+
+    def __format__(self, _: str) -> str:
+        return repr(float(self))
+
+
+def _write_xlsx(batches: Batches, path: Path) -> None:
+    import xlsxwriter
+
+    held, count = [], 0
+    for batch in batches:
+        held.append(_protected(batch, formulas=False))
+        if (count := count + batch.height) > MAX_SHEET_ROWS:
+            raise InputError(f"A sheet holds {MAX_SHEET_ROWS:,} rows, and there are more. Write .csv or .parquet.")
+    table = pl.concat(held)
+    options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
+    with path.open("wb") as stream, xlsxwriter.Workbook(stream, options) as book:
+        sheet = book.add_worksheet()
+        day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm"))
+        sheet.set_column(0, table.width - 1, 16)  # a date shows as #### in the default width
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
+        for row, cells in enumerate(table.iter_rows(), 1):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, float) and math.isfinite(cell):
+                    sheet.write_number(row, column, _Exact(cell))
+                elif isinstance(cell, dt.date):
+                    sheet.write_datetime(row, column, cell, moment if isinstance(cell, dt.datetime) else day)
+                elif isinstance(cell, int):
+                    sheet.write(row, column, cell)
+                elif cell is not None:
+                    sheet.write_string(row, column, str(cell))
