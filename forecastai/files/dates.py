@@ -20,6 +20,7 @@ from forecastai.files.text import STORED_NUMBER, quoted
 Period = tuple[dt.date, dt.date]  # first and last day
 
 ANY_ORDER = ""
+_WEEKS_IF_TOLD = "told"  # one mistyped 2024-13 must not turn a file of months into weeks
 YEARS = range(1800, 2200)  # outside these, a date is a typing error or a placeholder such as 9999-12-31
 EXCEL_EPOCH = dt.date(1899, 12, 30)
 EXCEL_DAYS = range(20_000, 80_000)  # 1954 to 2119
@@ -66,8 +67,8 @@ _SHAPES = {
     "MnY": {ANY_ORDER: "mdy"},
     "Mnn": {ANY_ORDER: "mdy"},
     "YMn": {ANY_ORDER: "ymd"},
-    "Yn": {ANY_ORDER: "ym", "yw": "yw"},
-    "nY": {ANY_ORDER: "my", "yw": "wy"},
+    "Yn": {ANY_ORDER: "ym", _WEEKS_IF_TOLD: "yw"},
+    "nY": {ANY_ORDER: "my", _WEEKS_IF_TOLD: "wy"},
     "YM": {ANY_ORDER: "ym"},
     "MY": {ANY_ORDER: "my"},
     "Mn": {ANY_ORDER: "my"},
@@ -135,11 +136,12 @@ def is_date(text: str) -> bool:
 class DateReader:
     """Reads a file's dates block by block.
 
-    `survey` yields all of the file's date cells. It is called once, and only if some date depends on the order.
+    `survey` yields all of the file's date cells. It is called only if some date depends on the order.
     """
 
     def __init__(self, sheet: Sheet, order: str | None, survey: Callable[[], Iterable[pl.Series]]) -> None:
         self.sheet, self.order, self.survey = sheet, order, survey
+        self.told_weeks = order == "yw"
 
     def read(self, cells: pl.Series, *, last_day: bool = False) -> pl.Series:
         """The first (or last) day of each cell's period; null where the cell is no date."""
@@ -149,24 +151,26 @@ class DateReader:
         return cells.replace_strict(texts, pl.Series(days, dtype=pl.Date), default=None).cast(pl.Date)
 
     def error(self, text: str | None, row: int) -> Exception:
-        if not (text or "").strip():
+        if not text or not text.strip():
             return self.sheet.error("the date is missing. Fill it in, or remove the row.", row)
+        if _WEEKS_IF_TOLD in readings(text):
+            return self.sheet.error(f"{quoted(text)} is not a month. For weeks, pass --date-order yw.", row)
         order = f" ({DATE_ORDERS[self.order]}, see --date-order)" if self.order else ""
         return self.sheet.error(f"{quoted(text)} is not a date{order}. Write it like 2024-03-31.", row)
 
     def _period(self, text: str) -> Period | None:
         found = readings(text)
-        if self.order is None and found and ANY_ORDER not in found:
+        if self.told_weeks and _WEEKS_IF_TOLD in found:
+            return found[_WEEKS_IF_TOLD]
+        if self.order is None and _depends_on_order(text):
             self.order = self._settle()
         return found.get(self.order or ANY_ORDER) or found.get(ANY_ORDER)
 
-    def _settle(self) -> str | None:
+    def _settle(self) -> str:
         texts: set[str] = set()
         for cells in self.survey():
             texts.update(_without_times(cells).drop_nulls().unique())
-        open_texts = sorted(text for text in texts if readings(text) and ANY_ORDER not in readings(text))
-        if not open_texts:
-            return None
+        open_texts = sorted(filter(_depends_on_order, texts))
         days = {
             order: [readings(text)[order][0] for text in open_texts if order in readings(text)]
             for order in DATE_ORDERS
@@ -184,6 +188,10 @@ class DateReader:
         raise self.sheet.error(f"the date {quoted(text)} can be read in more than one way. Pass {choices}.")
 
 
+def _depends_on_order(text: str) -> bool:
+    return ANY_ORDER not in readings(text) and not readings(text).keys().isdisjoint(DATE_ORDERS)
+
+
 def _without_times(cells: pl.Series) -> pl.Series:
     """Order lines have millions of distinct times, but few distinct days."""
     return cells.str.replace(_TIME, "") if cells.str.contains(":", literal=True).any() else cells
@@ -194,7 +202,7 @@ def _regularity(dates: list[dt.date]) -> float:
     days = np.unique(np.array(dates, "datetime64[D]"))
     if len(days) < 3:
         return 0.0
-    calendars = [(days, (1, 7, 14, 28))]
+    calendars: list[tuple[np.ndarray, tuple[int, ...]]] = [(days, (1, 7, 14, 28))]
     if len({date.day for date in dates}) == 1 or all((date + dt.timedelta(1)).day == 1 for date in dates):
         calendars.append((days.astype("datetime64[M]"), (1, 3, 12)))
     shares = []

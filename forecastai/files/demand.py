@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +15,9 @@ from forecastai.files.dates import DateReader
 from forecastai.files.layout import TOTAL, find_layout
 from forecastai.files.numbers import NumberReader
 from forecastai.files.options import DATE_ORDERS, PERIODS, ReadOptions
-from forecastai.files.table import coded, joined, texts
+from forecastai.files.table import coded, joined
 from forecastai.files.text import counted, quoted
-from forecastai.panel import Days, Flags, Floats, Ints, row_keys, to_date
+from forecastai.panel import Days, Floats, Ints, row_keys, to_date
 
 MAX_ROWS_IN_MEMORY = 100_000_000  # about 15 GB while they are cleaned; the database has no such limit
 _KEY = ("unique_id", "date")
@@ -40,7 +40,9 @@ def read_demand(path: Path, options: ReadOptions) -> Demand:
     for batch in file.batches():
         batches.append(batch)
         if (count := count + batch.height) > MAX_ROWS_IN_MEMORY:
-            raise InputError(f"{path} has over {MAX_ROWS_IN_MEMORY:,} rows. Use `db load` and `outliers run`.")
+            raise InputError(
+                f"{path} has over {MAX_ROWS_IN_MEMORY:,} rows. Use `db load` and `outliers run`."
+            )
     rows = pl.concat(batches)
     ids, series = coded(rows["unique_id"])
     dates = rows["date"].to_physical().to_numpy(writable=True)
@@ -61,7 +63,9 @@ class DemandFile:
         self.layout = layout = find_layout(path, options)
         self.table, self.sheet, self.aggregate = layout.table, layout.table.sheet, options.aggregate
         self.dates = DateReader(self.sheet, options.date_order, self._date_cells)
-        self.numbers = NumberReader(self.sheet, options.decimal, lambda: map(self._cells, self.table.blocks()))
+        self.numbers = NumberReader(
+            self.sheet, options.decimal, lambda: map(self._cells, self.table.blocks())
+        )
         self.rows = self.empty = self.sums = 0
         self.left_out = 0
         self.first_left_out = ""
@@ -86,7 +90,9 @@ class DemandFile:
         if self.aggregate:
             parts.append(f"summed by {self.aggregate} into {counted(self.sums, 'row')}")
         if self.left_out:
-            parts.append(f"left out {counted(self.left_out, 'row')} of notes or totals ({self.first_left_out})")
+            parts.append(
+                f"left out {counted(self.left_out, 'row')} of notes or totals ({self.first_left_out})"
+            )
         return f"Read {self.sheet.path.name}: {'; '.join(parts)}."
 
     def duplicate_error(self, unique_id: str, date: object, rows: Iterable[int], pairs: int) -> InputError:
@@ -116,19 +122,21 @@ class DemandFile:
         layout, width = self.layout, len(self.layout.quantities)
         cells = self._cells(block)
         values, unreadable = self.numbers.read(cells)
-        has_value = values.is_not_null().to_numpy().reshape(-1, width).any(axis=1)
-        ids = texts(block, layout.ids)
+        ids = self.table.texts(block, layout.ids)
         if layout.dates:
             dates = self.dates.read(joined(block, layout.dates))
             suspect = dates.is_null().to_numpy()
         else:
             dates = self._periods()
-            suspect = ~has_value & (block.select(_filled_cells()).to_series() < 2).to_numpy()
-            suspect |= ids.str.contains(TOTAL).to_numpy()
+            has_value = values.is_not_null().to_numpy().reshape(-1, width).any(axis=1)
+            is_note = ~has_value & (block.select(_filled_cells()).to_series() < 2).to_numpy()
+            suspect = is_note | ids.str.contains(TOTAL).to_numpy()
         if suspect.any():
-            self._leave_out(block.filter(suspect), has_value[suspect])
+            self._leave_out(block.filter(suspect))
         if layout.ids and (nameless := (ids == "").to_numpy() & ~suspect).any():
-            problem = f"the series id ({self.table.label(*layout.ids)}) is empty. Fill it in, or remove the row."
+            problem = (
+                f"the series id ({self.table.label(*layout.ids)}) is empty. Fill it in, or remove the row."
+            )
             raise self.sheet.error(problem, block["row"][int(nameless.argmax())])
         wanted = pl.Series(np.repeat(~suspect, width))
         if len(bad := (unreadable & wanted).arg_true()):
@@ -156,13 +164,14 @@ class DemandFile:
             raise self.dates.error(headers.filter(dates.is_null())[0], self.table.header + 1)
         return dates
 
-    def _leave_out(self, block: pl.DataFrame, has_value: Flags) -> None:
-        """Count notes and totals. Any other row without a date is data that would be lost, so it is an error."""
-        block = block.with_columns(has_value=pl.Series(has_value)).filter(_filled_cells() > 0)
+    def _leave_out(self, block: pl.DataFrame) -> None:
+        """Count notes and totals. Any other row without a date is an error, lest data be lost."""
+        block = block.filter(_filled_cells() > 0)
         dates = joined(block, self.layout.dates) if self.layout.dates else [""] * block.height
-        for (row, *cells, valued), date in zip(block.iter_rows(), dates, strict=True):
+        for (row, *cells), date in zip(block.iter_rows(), dates, strict=True):
             filled = [cell for cell in cells if cell and cell.strip()]
             dated = re.search(r"\d", date or "") and (len(filled) > 1 or re.match(r"\s*\d", date))
+            valued = any(re.search(r"\d", cells[column] or "") for column in self.layout.quantities)
             is_total = any(re.match(TOTAL, cell) for cell in filled)
             if dated or (valued and not is_total):
                 raise self.dates.error(date, row)
@@ -189,4 +198,6 @@ def _filled_cells() -> pl.Expr:
 def _sum(parts: list[pl.DataFrame]) -> pl.DataFrame:
     qty = pl.col("qty")
     groups = pl.concat(parts).group_by(_KEY, maintain_order=True)
-    return groups.agg(pl.col("row").first(), pl.when(qty.count() > 0).then(qty.sum())).select("row", *_KEY, "qty")
+    return groups.agg(pl.col("row").first(), pl.when(qty.count() > 0).then(qty.sum())).select(
+        "row", *_KEY, "qty"
+    )

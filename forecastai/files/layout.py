@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 from forecastai.files.dates import is_date, readings
 from forecastai.files.numbers import MISSING, is_number
 from forecastai.files.options import ReadOptions
 from forecastai.files.sheets import Sheet
-from forecastai.files.table import DATE_NAMES, ID_JOINER, ID_NAMES, QTY_NAMES, Table, find_table, has_name, plain
+from forecastai.files.table import (
+    DATE_NAMES,
+    ID_JOINER,
+    ID_NAMES,
+    QTY_NAMES,
+    Table,
+    find_table,
+    has_name,
+    plain,
+)
 
 TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|gesamtergebnis)\s*:?\s*$"
 _NEEDED = (
@@ -35,7 +44,11 @@ class Layout:
         label = self.table.label
         ids = f"id {label(*self.ids)}" if self.ids else f"one series, named {self.names[0]!r}"
         if not self.dates:
-            parts = ["periods across", ids, f"from {label(self.quantities[0])} to {label(self.quantities[-1])}"]
+            parts = [
+                "periods across",
+                ids,
+                f"from {label(self.quantities[0])} to {label(self.quantities[-1])}",
+            ]
         elif len(self.quantities) > 1:
             parts = ["one column per item", f"date {label(*self.dates)}"]
         else:
@@ -67,33 +80,44 @@ def _find_header(sheet: Sheet, options: ReadOptions) -> int | None:
     rows = {r: [cell.strip() for cell in row] for r, row in enumerate(sheet.head) if "".join(row).strip()}
     date_names = [[plain(name) for name in options.date_columns], *DATE_NAMES]
     other_names = [[plain(name) for name in options.id_columns + options.qty_columns], *ID_NAMES, *QTY_NAMES]
-    for r, row in rows.items():
-        if has_name(row, date_names) and has_name(row, other_names):
-            return r
-    numbers = list(rows)
-    for place, r in enumerate(numbers):
-        row, below = rows[r], [rows[n] for n in numbers[place + 1 : place + 4]]
+    # From the strongest evidence to the weakest.
+    headers = chain(
+        (r for r, row in rows.items() if has_name(row, date_names) and has_name(row, other_names)),
+        _headers_by_dates(rows),
+        (r for r, row in rows.items() if _count(row) > 1 and has_name(row, [*date_names, *ID_NAMES])),
+        (r for r in [r for r in rows if _count(rows[r]) > 2][:1] if _has_numbered_periods(rows[r])),
+    )
+    return next(headers, None)
+
+
+def _headers_by_dates(rows: dict[int, list[str]]) -> Iterator[int]:
+    """A row of dates with numbers under them, or the row above a column of dates."""
+    numbers, cells = list(rows), list(rows.values())
+    for place, row in enumerate(cells):
+        below = cells[place + 1 : place + 4]
         dated = [c for c, cell in enumerate(row) if is_date(cell)]
-        under = [cells[c] for cells in below for c in dated if c < len(cells)]
+        under = [line[c] for line in below for c in dated if c < len(line)]
         if len(dated) > 1 and any(map(is_number, under)) and not any(map(is_date, under)):
-            return r
-        # Else the header is the row above the first run of dates that have something beside them.
-        for c in dated:
-            runs_on = all(c < len(cells) and is_date(cells[c]) for cells in below[:1])
-            if runs_on and any(is_number(cell) for cells in (row, *below) for cell in cells):
-                above = rows[numbers[place - 1]] if place else []
-                if len(above) > max(c, 1) and not re.match(r"\d", above[c]):
-                    return numbers[place - 1]
-    # Last come headers that are weak evidence alone: one usual name, or periods such as 2024 or 202403.
-    for r, row in rows.items():
-        if sum(map(bool, row)) > 1 and (has_name(row, date_names) or has_name(row, ID_NAMES)):
-            return r
-    first = next((r for r, row in rows.items() if sum(map(bool, row)) > 2), None)
-    if first is not None and not any(map(is_date, rows[first])):
-        periods = [cell for cell in rows[first] if readings(cell)]
-        if len(periods) > 1 and all(a < b for a, b in pairwise(periods)):
-            return first
-    return None
+            yield numbers[place]
+        dated = [c for c in dated if all(c < len(line) and is_date(line[c]) for line in below[:1])]
+        if dated and any(is_number(cell) for line in (row, *below) for cell in line):
+            # A first row of data whose date is mistyped must not pass for the header.
+            above = place - 1
+            while above > 0 and any(map(is_number, cells[above])) and _count(cells[above - 1]) >= _count(row):
+                above -= 1
+            header = cells[above] if above >= 0 else []
+            if len(header) > max(dated[0], 1) and not re.match(r"\d", header[dated[0]]):
+                yield numbers[above]
+
+
+def _has_numbered_periods(row: list[str]) -> bool:
+    """Such as 2023, 2024 or 202401, 202402."""
+    periods = [cell for cell in row if readings(cell)]
+    return len(periods) > 1 and not any(map(is_date, periods)) and all(a < b for a, b in pairwise(periods))
+
+
+def _count(row: list[str]) -> int:
+    return sum(map(bool, row))
 
 
 def _filled(table: Table) -> list[int]:
@@ -118,7 +142,9 @@ def _date_columns(table: Table, free: list[int]) -> list[int]:
     found = found or table.usual(DATE_NAMES, free)
     if not found and any(readings(name) for name in table.names):
         return []
-    return table.only(found, "the date", "Name it with --date-column, repeated for a date in several columns.")
+    return table.only(
+        found, "the date", "Name it with --date-column, repeated for a date in several columns."
+    )
 
 
 def _periods_across(table: Table, ids: list[int], free: list[int], options: ReadOptions) -> Layout:
@@ -128,8 +154,14 @@ def _periods_across(table: Table, ids: list[int], free: list[int], options: Read
         raise table.sheet.error("the periods run across the header, so --qty-column does not apply. Drop it.")
     for column in set(free).difference(periods):
         name = table.names[column]
-        if column > periods[0] and not readings(name) and re.match(r"\d|$|\w{3}\W+\d+$", name):
-            raise table.sheet.error(f"column {table.label(column)} is not headed by a date. Correct or remove it.")
+        if (
+            column > periods[0]
+            and re.match(r"(?!\d{4}$)\d|$|\w{3}\W+\d+$", name)
+            and not re.search("(?i)total", name)
+        ):
+            raise table.sheet.error(
+                f"column {table.label(column)} is not headed by a date. Correct or remove it."
+            )
     others = [column for column in free if column < periods[0]] or [
         column for column in free if column not in periods and not _mostly(table, column, is_number)
     ]
@@ -139,7 +171,12 @@ def _periods_across(table: Table, ids: list[int], free: list[int], options: Read
 
 
 def _dates_down(
-    table: Table, ids: list[int], dates: list[int], quantities: list[int], free: list[int], options: ReadOptions
+    table: Table,
+    ids: list[int],
+    dates: list[int],
+    quantities: list[int],
+    free: list[int],
+    options: ReadOptions,
 ) -> Layout:
     if not ids and not options.series_name and (usual := table.usual(ID_NAMES, free)):
         ids = table.only(usual, "the series id", _ID_ADVICE)
@@ -171,7 +208,7 @@ def _dates_down(
 
 
 def _is_words(table: Table, column: int) -> bool:
-    return _mostly(table, column, lambda cell: not is_number(cell))
+    return _mostly(table, column, lambda cell: not is_number(cell) or re.match(r"0\d", cell))
 
 
 def _tells_series_apart(table: Table, column: int, dates: list[int]) -> bool:
@@ -179,7 +216,9 @@ def _tells_series_apart(table: Table, column: int, dates: list[int]) -> bool:
     rows = [row for row in table.sample if row[dates[0]]]
     ids = {row[column] for row in rows}
     repeats = len({tuple(row[c] for c in dates) for row in rows}) < len(rows)
-    return "" not in ids and len(ids) < len(rows) and (repeats or (len(ids) == 1 and _is_words(table, column)))
+    return (
+        "" not in ids and len(ids) < len(rows) and (repeats or (len(ids) == 1 and _is_words(table, column)))
+    )
 
 
 def _series_name(table: Table, options: ReadOptions) -> str:
@@ -191,7 +230,7 @@ def _item_names(table: Table, columns: list[int]) -> list[str]:
     names = table.names
     if table.header and len({names[c] for c in columns}) < len(columns):
         above = [cell.strip() for cell in table.sheet.head[table.header - 1]] + [""] * len(names)
-        groups = accumulate(above, lambda left, cell: cell or left)
+        groups: Iterable[str] = accumulate(above, lambda left, cell: cell or left)
         names = [f"{group}{ID_JOINER}{name}" for group, name in zip(groups, names, strict=False)]
     name, count = Counter(names[c] for c in columns).most_common(1)[0]
     if count > 1:

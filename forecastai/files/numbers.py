@@ -22,7 +22,9 @@ _STYLES = {
 
 def is_number(text: str) -> bool:
     """Whether a cell looks like a quantity, to tell columns apart."""
-    return bool(re.fullmatch(rf"[-+(\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-)]?{STORED_NUMBER}?", text))
+    return bool(
+        re.fullmatch(rf"[-+(\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-)]?{STORED_NUMBER}?", text)
+    )
 
 
 class NumberReader:

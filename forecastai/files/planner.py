@@ -7,16 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from forecastai.files.dates import DateReader, is_date
 from forecastai.files.numbers import NumberReader
 from forecastai.files.options import ReadOptions
 from forecastai.files.sheets import Sheet
-from forecastai.files.table import DATE_NAMES, ID_NAMES, Names, Table, coded, find_table, has_name, joined, texts
+from forecastai.files.table import (
+    DATE_NAMES,
+    ID_NAMES,
+    Names,
+    Table,
+    coded,
+    find_table,
+    has_name,
+    joined,
+)
 from forecastai.files.text import quoted
-from forecastai.panel import Events, Ints
+from forecastai.panel import Events
 
 _START: Names = (["date", "ds", "start", "startdate", "from", "datefrom", "begin", "firstday"], *DATE_NAMES)
 _END: Names = (["end", "enddate", "dateend", "to", "dateto", "until", "through", "lastday"],)
@@ -38,27 +46,31 @@ class Decision:
 
 def read_events(path: Path, options: ReadOptions) -> Events:
     """An event dated by a week, month or quarter covers all of it."""
-    table, rows = _read(path, options, _KIND, "a header row with unique_id, date, kind and optionally end_date")
+    table, rows = _read(
+        path, options, _KIND, "a header row with unique_id, date, kind and optionally end_date"
+    )
     starts = table.given(options.date_columns, "--date-column") or _column(table, _START, "the date", "date")
     kinds = _column(table, _KIND, "the kind of event", "kind")
     ends = _column(table, _END, "the last day", "end_date") if table.usual(_END) else []
     others = [c for c, name in enumerate(table.names) if name and c not in starts + ends + kinds]
     # A column that is overlooked would silently widen events to every series, or cut them to one day.
     ids = _id_columns(table, options) if others or options.id_columns else []
-    if not ends and (dated := [c for c in others if c not in ids and any(is_date(r[c]) for r in table.sample)]):
+    if not ends and (
+        dated := [c for c in others if c not in ids and any(is_date(r[c]) for r in table.sample)]
+    ):
         raise table.sheet.error(f"{table.label(*dated)} holds dates. Call it end_date, or remove it.")
 
     first = joined(rows, starts)
-    last = texts(rows, ends)
+    last = table.texts(rows, ends)
     last = last.zip_with(last != "", first)
     dates = DateReader(table.sheet, options.date_order, lambda: [first, last])
     start_days, end_days = _days(dates, first, rows), _days(dates, last, rows, last_day=True)
     if len(wrong := (end_days < start_days).arg_true()):
         problem = f"the event ends on {end_days[wrong[0]]}, before it starts on {start_days[wrong[0]]}."
         raise table.sheet.error(f"{problem} Correct the dates.", rows["row"][wrong[0]])
-    kind = texts(rows, kinds).str.to_lowercase()
+    kind = table.texts(rows, kinds).str.to_lowercase()
     _require(table, rows, kind, "the kind is empty. Give one, such as promotion or stockout.")
-    id_names, series = coded(texts(rows, ids))
+    id_names, series = coded(table.texts(rows, ids))
     return Events(
         [name or None for name in id_names],
         series,
@@ -72,23 +84,29 @@ def read_decisions(path: Path, options: ReadOptions) -> list[Decision]:
     """The rows of an `outliers list` file in which the decision is filled in."""
     table, every_row = _read(path, options, _DECISION, "a header row with unique_id, date and decision")
     decision = _column(table, _DECISION, "the decision", "decision")
-    date = table.given(options.date_columns, "--date-column") or _column(table, DATE_NAMES, "the date", "date")
+    date = table.given(options.date_columns, "--date-column") or _column(
+        table, DATE_NAMES, "the date", "date"
+    )
     seen = table.usual([["qty"]])[:1]
     # The rows without a decision, and our own columns of numbers, help to settle dates and decimals.
     dates = DateReader(table.sheet, options.date_order, lambda: [joined(every_row, date)])
-    figures = decision + table.usual([["qty", "correctedqty", "expected", "lowerbound", "upperbound", "zscore"]])
+    figures = decision + table.usual(
+        [["qty", "correctedqty", "expected", "lowerbound", "upperbound", "zscore"]]
+    )
     numbers = NumberReader(table.sheet, options.decimal, lambda: (every_row[str(c)] for c in figures))
 
-    rows = every_row.filter(texts(every_row, decision) != "")
-    ids = texts(rows, _id_columns(table, options))
+    rows = every_row.filter(table.texts(every_row, decision) != "")
+    ids = table.texts(rows, _id_columns(table, options))
     _require(table, rows, ids, "the series id is empty. Fill it in, or remove the decision.")
-    words = texts(rows, decision).str.to_lowercase()
+    words = table.texts(rows, decision).str.to_lowercase()
     values, _ = numbers.read(joined(rows, decision))
     if len(wrong := (~words.is_in(_WORDS) & ~values.is_finite().fill_null(False)).arg_true()):
         number = f"a number with a decimal {numbers.decimal}" if numbers.decimal else "a number"
-        problem = f"the decision {quoted(words[wrong[0]])} is not {', '.join(_WORDS)} or {number}. Correct it."
+        problem = (
+            f"the decision {quoted(words[wrong[0]])} is not {', '.join(_WORDS)} or {number}. Correct it."
+        )
         raise table.sheet.error(problem, rows["row"][wrong[0]])
-    qty, unreadable = numbers.read(joined(rows, seen) if seen else texts(rows, []))
+    qty, unreadable = numbers.read(joined(rows, seen) if seen else table.texts(rows, []))
     if len(wrong := unreadable.arg_true()):
         raise numbers.error(joined(rows, seen)[wrong[0]], rows["row"][wrong[0]])
     columns = (
@@ -98,7 +116,7 @@ def read_decisions(path: Path, options: ReadOptions) -> list[Decision]:
         words.set(values.is_not_null(), "set"),
         values,
         qty,
-        texts(rows, table.usual([["note"], ["notes", "comment"]])[:1]).replace("", None),
+        table.texts(rows, table.usual([["note"], ["notes", "comment"]])[:1]).replace("", None),
     )
     decisions: dict[tuple[str, dt.date], Decision] = {}
     for this in (Decision(*fields) for fields in zip(*columns, strict=True)):

@@ -39,6 +39,7 @@ class Sheet(ABC):
     form: str  # for the line that says what was understood
     separator = ""
     first_row = 1
+    typed_by_hand = True  # so its text may have stray blanks
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -155,7 +156,8 @@ class _Delimited(Sheet):
 
     def _irregular_block(self, text: str, more: Iterator[str], width: int, done: int) -> pl.DataFrame:
         """Polars takes neither 12" pipe nor a spare separator, and names no row. The csv module does."""
-        block, rows = io.StringIO(text), []
+        block = io.StringIO(text)
+        rows: list[list[str]] = []
         try:
             for cells in self._rows(chain(block, more), strict=True):
                 if any(cell.strip() for cell in cells[width:]):
@@ -213,7 +215,7 @@ class _Worksheet(Sheet):
     def __init__(self, path: Path, book: CalamineWorkbook, name: str) -> None:
         super().__init__(path)
         self.form = f"sheet {quoted(name)}"
-        self.cells = book.get_sheet_by_name(name)
+        self.cells = book.get_sheet_by_name(name, load_merged_cells=False)
         self.head = list(islice(self._rows(), HEAD_ROWS))
 
     def _rows(self) -> Iterator[list[str]]:
@@ -229,13 +231,16 @@ class _Worksheet(Sheet):
 
 class _Parquet(Sheet):
     form = "Parquet"
+    typed_by_hand = False
     first_row = 0  # the column names are no row of the file
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         table = pl.scan_parquet(path.absolute(), glob=False)
         types = table.collect_schema()
-        self.cells = table.select(self._text(i, dtype).alias(str(i)) for i, dtype in enumerate(types.values()))
+        self.cells = table.select(
+            self._text(i, dtype).alias(str(i)) for i, dtype in enumerate(types.values())
+        )
         self.head = [types.names(), *map(list, self.cells.head(HEAD_ROWS).collect().fill_null("").rows())]
 
     @staticmethod

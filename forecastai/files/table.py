@@ -16,7 +16,7 @@ from forecastai.files.text import STORED_NUMBER, quoted, restore
 from forecastai.panel import Ints
 
 ID_JOINER = "/"
-# Usual headers, as `plain` spells them. Each role has its names in groups: an earlier group beats a later one.
+# Usual headers, as `plain` spells them. An earlier group of names beats a later one.
 Names = Sequence[Sequence[str]]
 ID_NAMES: Names = (
     ["uniqueid"],
@@ -67,6 +67,17 @@ class Table:
     def blocks(self) -> Iterator[pl.DataFrame]:
         return self.sheet.blocks(self.header)
 
+    def texts(self, block: pl.DataFrame, columns: Sequence[int]) -> pl.Series:
+        """Each row's id, or other text. It is "" where all of the columns are empty."""
+        if not columns:
+            return pl.repeat("", block.height, eager=True)
+        cells = [block[str(column)].fill_null("").str.strip_suffix(STORED_NUMBER) for column in columns]
+        parts = list(map(restore, cells)) if self.sheet.typed_by_hand else cells
+        if len(parts) == 1:
+            return parts[0]
+        whole = pl.select(pl.concat_str(parts, separator=ID_JOINER)).to_series()
+        return whole.set(whole == ID_JOINER * (len(parts) - 1), "")
+
     def label(self, *columns: int) -> str:
         """Columns as a message names them."""
         labels = [quoted(self.names[c]) if self.names[c] else f"#{c + 1}" for c in columns[:8]]
@@ -104,7 +115,9 @@ class Table:
         raise self.sheet.error(f"none of {self.label(*range(len(self.names)))} holds {role}. {advice}")
 
 
-def find_table(path: Path, options: ReadOptions, find_header: Callable[[Sheet], int | None], need: str) -> Table:
+def find_table(
+    path: Path, options: ReadOptions, find_header: Callable[[Sheet], int | None], need: str
+) -> Table:
     """The one table of the file. `need` says what its header should have."""
     sheets = open_sheets(path, options)
     tables = [Table(sheet, row) for sheet in sheets if (row := find_header(sheet)) is not None]
@@ -125,18 +138,9 @@ def joined(block: pl.DataFrame, columns: Sequence[int]) -> pl.Series:
     return block.select(pl.concat_str(cells, separator=" ", ignore_nulls=True)).to_series()
 
 
-def texts(block: pl.DataFrame, columns: Sequence[int]) -> pl.Series:
-    """Each row's id, or other text. It is "" where all of the columns are empty."""
-    if not columns:
-        return pl.repeat("", block.height, eager=True)
-    parts = [restore(block[str(column)]) for column in columns]
-    if len(parts) == 1:
-        return parts[0]
-    whole = pl.select(pl.concat_str(parts, separator=ID_JOINER)).to_series()
-    return whole.set(whole == ID_JOINER * (len(parts) - 1), "")
-
-
 def coded(names: pl.Series) -> tuple[list[str], Ints]:
     """The distinct names in order of appearance, and each row's position among them."""
     distinct = names.unique(maintain_order=True)
-    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy(writable=True)
+    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy(
+        writable=True
+    )

@@ -21,13 +21,13 @@ def restore(cells: pl.Series) -> pl.Series:
     """Each cell's text: exactly what `protect` was given, else trimmed and with its accents composed."""
     rest = _TEXT.str.slice(1)
     at_risk = rest.str.contains(f"{_FORMULA}|{_FRAGILE}") | _is_decomposed(rest)
-    tidy = _TEXT.str.strip_chars().str.strip_suffix(STORED_NUMBER).str.normalize("NFC")
-    return _rewrite(cells.fill_null(""), pl.when(_TEXT.str.starts_with("'") & at_risk).then(rest).otherwise(tidy))
+    tidy = _TEXT.str.strip_chars().str.normalize("NFC")
+    return _rewrite(cells, pl.when(_TEXT.str.starts_with("'") & at_risk).then(rest).otherwise(tidy))
 
 
 def _rewrite(texts: pl.Series, rule: pl.Expr) -> pl.Series:
     # Ids repeat, and nearly always need no change.
-    changes = texts.unique().to_frame("text").with_columns(new=rule).filter(_TEXT != pl.col("new"))
+    changes = texts.unique().to_frame("text").with_columns(new=rule).filter(pl.col("new") != _TEXT)
     return texts.replace(changes["text"], changes["new"]) if changes.height else texts
 
 

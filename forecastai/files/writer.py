@@ -24,7 +24,9 @@ GZIP_LEVEL = 3  # four times as fast as the default of 9, for files about a fift
 Batches = Iterable[pl.DataFrame]
 
 
-def write_table(columns: Mapping[str, Any], target: Path | TextIO, inputs: Iterable[Path | None] = ()) -> None:
+def write_table(
+    columns: Mapping[str, Any], target: Path | TextIO, inputs: Iterable[Path | None] = ()
+) -> None:
     """Write lists or numpy arrays. None and NaN become empty cells. A stream gets CSV."""
     write_batches([pl.DataFrame(dict(columns), strict=False)], target, inputs)
 
@@ -117,7 +119,9 @@ def _write_xlsx(batches: Batches, path: Path) -> None:
     for batch in batches:
         held.append(_protected(batch, formulas=False))
         if (count := count + batch.height) > MAX_SHEET_ROWS:
-            raise InputError(f"A sheet holds {MAX_SHEET_ROWS:,} rows, and there are more. Write .csv or .parquet.")
+            raise InputError(
+                f"A sheet holds {MAX_SHEET_ROWS:,} rows, and there are more. Write .csv or .parquet."
+            )
     table = pl.concat(held)
     options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
     with path.open("wb") as stream, xlsxwriter.Workbook(stream, options) as book:
