@@ -41,7 +41,13 @@ class Panel:
 
         Also returns, for each row of the panel, its position among the given rows.
         """
-        order = np.argsort(row_keys(series, dates), kind="stable")
+        keys = row_keys(series, dates)
+        if (keys[1:] >= keys[:-1]).all():
+            order = np.arange(len(keys))
+        else:
+            # A radix pass leaves rows that arrived in date order nearly sorted, which the merge sort likes.
+            order = np.argsort(series.astype(np.uint16), kind="stable")
+            order = order[np.argsort(keys[order], kind="stable")]
         offsets = offsets_of(np.bincount(series, minlength=len(ids)))
         return cls(ids, offsets, dates[order], values[order]), order
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import zoneinfo
 from collections.abc import Mapping
 from functools import cached_property
@@ -107,6 +108,9 @@ class Rules(Section):
         """The correction in force: the one named, else the detector's default."""
         return self.correction_method or ("expected" if self.detection_method == "auto" else "clip")
 
+    def correcting_by(self, method: CorrectionMethod) -> Rules:
+        return self.model_copy(update={"correction_method": method})
+
     def changed(self, changes: Mapping[str, Any]) -> Rules:
         """These rules with `changes` laid over them, key by key."""
         merged = self.model_dump(include=set(Rules.model_fields))
@@ -169,6 +173,9 @@ class Database(Section):
     timezone: str | None = None
     connect_timeout: Annotated[int, Field(ge=2, le=3600), Number] = 10  # seconds; libpq's least is 2
     lock_timeout: Annotated[float, Field(ge=0.01, le=86_400), Number] = 60  # seconds
+
+    def today(self) -> dt.date:
+        return dt.datetime.now(zoneinfo.ZoneInfo(self.timezone) if self.timezone else None).date()
 
     @field_validator("timezone")
     @classmethod

@@ -36,7 +36,7 @@ def clean_panel(
         (chunk, rules)
         for at, rules in enumerate(settings.rule_sets)
         if sizes[at]
-        for chunk in job.plan(np.flatnonzero(segment == at), rules, settings.enabled, to_day(as_of))
+        for chunk in job.plan(np.flatnonzero(segment == at), rules, to_day(as_of))
     ]
     workers = min(workers or available_cores(), len(chunks))
     if workers > 1:
@@ -56,9 +56,9 @@ class _Job:
         self.tally = self.result.tally
         self.events = EventIndex(events, panel) if events is not None and len(events.series) else None
 
-    def plan(self, series: Ints, rules: Rules, enabled: bool, as_of: int) -> Iterator[Calendars]:
+    def plan(self, series: Ints, rules: Rules, as_of: int) -> Iterator[Calendars]:
         """Those of `series` that can be judged, in chunks of similar lengths."""
-        if not (enabled and rules.enabled):
+        if not rules.enabled:
             self._skip("disabled", len(series))
             return
         found = calendar.survey(self.panel, series, rules, as_of)
@@ -127,6 +127,7 @@ class _Job:
         flagged = np.flatnonzero(found.flagged & judged)
         at = rows[flagged]
         result.is_outlier[at], result.corrected[at] = True, verdicts.corrected[flagged]
+        result.expected[at] = verdicts.suggestions()[flagged]
         result.correction[at] = verdicts.correction[flagged]
         reasons, codes = verdicts.reasons(flagged)
         tally = verdicts.tally(judged)

@@ -20,7 +20,7 @@ EVERY_SERIES, NO_SERIES = -1, -2
 
 
 def _plain(kind: str) -> str:
-    """ "Stock-out", "stock out" and "stockout" are one kind."""
+    """A kind without its case and punctuation, so that Stock-out is stockout."""
     return re.sub(r"[\W_]+", "", kind.lower())
 
 
@@ -87,8 +87,7 @@ def judge_events(
     if due.any():
         wanted = np.zeros(len(grid.values), np.bool_)
         wanted[slots[due]] = True
-        by_expected = rules.model_copy(update={"correction_method": "expected"})
-        target = correct(grid, replace(found, flagged=wanted), by_expected)[slots]
+        target = correct(grid, replace(found, flagged=wanted), rules.correcting_by("expected"))[slots]
         lower = np.where(due, target, lower)
         upper = np.where(due, np.where(policy == REPLACE, target, np.fmax(upper, target)), upper)
         due &= (values < target) | ((policy == REPLACE) & (values > target))

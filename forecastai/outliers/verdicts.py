@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from forecastai.outliers.calendar import Layout
+from forecastai.outliers.corrections import correct
 from forecastai.outliers.events import judge_events, policies
 from forecastai.outliers.grid import SEASON, Detection, Frequency
 from forecastai.outliers.reasons import explain
@@ -39,6 +40,12 @@ class Verdicts:
         self.correction[events.absurd] = CORRECTIONS.index("none")
         self.counts.points_in_events = len(slots)
         self.counts.points_replaced_in_events = len(events.replaced)
+
+    def suggestions(self) -> Floats:
+        """The expected values of flagged slots as a planner would accept them: whole, under `auto`."""
+        if self.rules.detection_method != "auto":
+            return self.found.expected
+        return correct(self.layout.grid, self.found, self.rules.correcting_by("expected"))
 
     def reasons(self, slots: Ints) -> tuple[list[str], Ints]:
         """The distinct reasons for these flagged slots, and each slot's position among them."""

@@ -1,0 +1,61 @@
+"""Creating tables, or taking over those that are already there."""
+
+from psycopg import sql
+
+from forecastai.db.catalog import Relation, find_relation
+from forecastai.db.column_types import type_for_corrections
+from forecastai.db.connection import Connection
+from forecastai.db.tables import demand_columns
+from forecastai.errors import ForecastaiError, InputError
+from forecastai.settings import Database
+
+# A first run rewrites every row, a little wider. Room for that on the same page spares the index.
+FILLFACTOR = 45
+
+
+def resolve_schemas(connection: Connection, settings: Database) -> tuple[str, str]:
+    """The schemas of the demand table and of our own tables, created if need be."""
+    demand = find_relation(connection, settings.schema_name, settings.table)
+    [(current,)] = connection.execute("SELECT current_schema()")
+    theirs = demand.schema if demand else settings.schema_name or current or "public"
+    ours = settings.own_schema or theirs
+    for schema in (theirs, ours):
+        if not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (schema,)).fetchone():
+            connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(schema)))
+    return theirs, ours
+
+
+def adopt_demand(connection: Connection, schema: str, settings: Database) -> None:
+    """Create the demand table, or add its corrected column. Nothing else of it is changed."""
+    table, corrected = sql.Identifier(schema, settings.table), sql.Identifier(settings.corrected_column)
+    demand = find_relation(connection, schema, settings.table)
+    if demand is None:
+        create = """CREATE TABLE {0} ({1} text, {2} date, {3} double precision, {4} double precision,
+                    PRIMARY KEY ({1}, {2})) WITH (fillfactor = {5})"""
+        names = map(sql.Identifier, (settings.id_column, settings.date_column, settings.qty_column))
+        connection.execute(sql.SQL(create).format(table, *names, corrected, FILLFACTOR))
+        return
+    _, _, qty, present = demand_columns(demand, settings)
+    if present is None:
+        add = sql.SQL("ADD COLUMN {} {}").format(corrected, sql.SQL(type_for_corrections(qty)))
+        alter(connection, demand, [add])
+
+
+def alter(connection: Connection, table: Relation, changes: list[sql.Composed]) -> None:
+    """Change a table, or tell the user what to ask its owner for."""
+    if not changes:
+        return
+    change = sql.SQL("ALTER TABLE {} {};").format(table.identifier, sql.SQL(", ").join(changes))
+    if not table.owned:
+        raise ForecastaiError(
+            f"Only the owner of {table.label} may change it. Ask your DBA to run this, then run "
+            f"`forecastai db upgrade` again:\n{change.as_string()}"
+        )
+    connection.execute(change)
+
+
+def refuse(table: Relation, problem: str) -> InputError:
+    return InputError(
+        f"{table.label} exists but is not the table that forecastai needs: {problem}. Nothing was changed. "
+        "Rename it, or keep our tables apart with database.own_schema."
+    )

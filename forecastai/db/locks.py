@@ -1,0 +1,18 @@
+"""Advisory locks. Each ends with its transaction, so a dead client or a pooler cannot keep one."""
+
+from forecastai.db.connection import Connection
+from forecastai.errors import BusyError
+
+# The first halves of our lock keys: "fca" and a number. The second half names the schema.
+MIGRATING, RUNNING, WRITING, STAGING = (0x66636100 + number for number in range(4))
+
+
+def wait_for(connection: Connection, lock: int, name: str) -> None:
+    connection.execute("SELECT pg_advisory_xact_lock(%s::int, hashtext(%s))", (lock, name))
+
+
+def take_run_lock(connection: Connection, own_schema: str) -> None:
+    query = "SELECT pg_try_advisory_xact_lock(%s::int, hashtext(%s))"
+    [(taken,)] = connection.execute(query, (RUNNING, own_schema))
+    if not taken:
+        raise BusyError("Another run is under way on this database. This one changed nothing.")

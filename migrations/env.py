@@ -1,0 +1,23 @@
+"""Alembic's entry point, for both `forecastai db upgrade` and the `alembic` command."""
+
+import sys
+
+from alembic import context
+
+from forecastai.config_file import load_config
+from forecastai.db.connection import open_database
+from forecastai.db.migrating import migrate
+from forecastai.errors import ForecastaiError, InputError
+
+if target := context.config.attributes.get("target"):
+    migrate(context, target)
+else:
+    given = context.get_x_argument(as_dictionary=True)
+    try:
+        if context.is_offline_mode():
+            raise InputError("These migrations look at the tables that exist, so --sql cannot print them.")
+        with open_database(given.get("url"), load_config(given.get("config")).database, create=True) as target:
+            migrate(context, target)
+    except ForecastaiError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

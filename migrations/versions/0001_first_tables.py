@@ -1,0 +1,162 @@
+"""Demand, outliers, runs, overrides and events."""
+
+from alembic import op
+from psycopg import sql
+
+from forecastai.db.adoption import adopt_demand, alter, refuse
+from forecastai.db.catalog import Relation, find_relation, is_indexed
+from forecastai.db.column_types import DATE_TYPES, ID_TYPES, QUANTITY_TYPES
+from forecastai.db.connection import Connection
+
+revision = "0001"
+down_revision = None
+
+FLOAT = "double precision"
+SPECIFIED = {
+    "unique_id": "text",
+    "date": "date",
+    "original_value": FLOAT,
+    "corrected_value": FLOAT,
+    "detection_method": "text",
+    "correction_method": "text",
+    "z_score": FLOAT,
+    "lower_bound": FLOAT,
+    "upper_bound": FLOAT,
+}
+ADDED = {"expected": FLOAT, "reason": "text", "run_id": "bigint"}
+ALWAYS_SET = list(SPECIFIED)[:6]
+CONVERTIBLE = {"text": ID_TYPES, "date": DATE_TYPES, FLOAT: QUANTITY_TYPES, "bigint": ("int4", "int8")}
+
+# Bounds move a little each night, so nearly every outlier's row is rewritten: leave room on its page.
+OUTLIERS = """CREATE TABLE {table} (
+    unique_id text,
+    date date,
+    original_value double precision NOT NULL,
+    corrected_value double precision NOT NULL,
+    detection_method text NOT NULL,
+    correction_method text NOT NULL,
+    z_score double precision,
+    lower_bound double precision,
+    upper_bound double precision,
+    expected double precision,
+    reason text,
+    run_id bigint,
+    PRIMARY KEY (unique_id, date)) WITH (fillfactor = 50)"""
+
+TABLES = {
+    "forecastai_runs": """CREATE TABLE {table} (
+        run_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        started_at timestamptz NOT NULL,
+        finished_at timestamptz,
+        status text NOT NULL,
+        version text NOT NULL,
+        as_of date NOT NULL,
+        settings jsonb NOT NULL,
+        scope text[],
+        summary jsonb,
+        error text)""",
+    "forecastai_staging": """CREATE UNLOGGED TABLE {table} (
+        run_id bigint NOT NULL,
+        share integer NOT NULL,
+        date date NOT NULL,
+        qty double precision,
+        stored double precision,
+        suggested double precision,
+        z_score double precision,
+        lower_bound double precision,
+        upper_bound double precision,
+        expected double precision,
+        unique_id text NOT NULL,
+        detection_method text,
+        correction_method text,
+        reason text)""",
+    "forecastai_overrides": """CREATE TABLE {table} (
+        unique_id text,
+        date date,
+        action text NOT NULL CHECK (action IN ('keep', 'set', 'accept')),
+        value double precision CHECK ((value IS NULL) = (action = 'keep')),
+        original_qty double precision NOT NULL,
+        reason text,
+        author text NOT NULL,
+        decided_at timestamptz NOT NULL,
+        stale boolean NOT NULL DEFAULT false,
+        suggested_value double precision,
+        suggested_by text,
+        PRIMARY KEY (unique_id, date)) WITH (fillfactor = 70)""",
+    "forecastai_override_history": """CREATE TABLE {table} (
+        change_id bigint GENERATED ALWAYS AS IDENTITY,
+        unique_id text,
+        date date,
+        action text NOT NULL,
+        value double precision,
+        original_qty double precision,
+        reason text,
+        author text NOT NULL,
+        decided_at timestamptz NOT NULL,
+        PRIMARY KEY (unique_id, date, change_id))""",
+    "forecastai_events": """CREATE TABLE {table} (
+        unique_id text,
+        date date NOT NULL,
+        end_date date NOT NULL CHECK (end_date >= date),
+        kind text NOT NULL,
+        UNIQUE (unique_id, date, kind))""",
+}
+
+
+def upgrade() -> None:
+    given = op.get_context().opts
+    connection, schema = given["driver_connection"], given["version_table_schema"]
+    adopt_demand(connection, given["demand_schema"], given["database"])
+    if outliers := find_relation(connection, schema, "detected_outliers"):
+        _adopt_outliers(connection, outliers)
+    else:
+        connection.execute(sql.SQL(OUTLIERS).format(table=sql.Identifier(schema, "detected_outliers")))
+    for name, create in TABLES.items():
+        if found := find_relation(connection, schema, name):
+            _check_shape(connection, found, create)
+        else:
+            connection.execute(sql.SQL(create).format(table=sql.Identifier(schema, name)))
+
+
+def downgrade() -> None:
+    """Drop only what a run can rebuild. Demand, overrides, events and the record of runs stay."""
+    given = op.get_context().opts
+    for name in ("forecastai_staging", "detected_outliers"):
+        table = sql.Identifier(given["version_table_schema"], name)
+        given["driver_connection"].execute(sql.SQL("DROP TABLE IF EXISTS {}").format(table))
+
+
+def _check_shape(connection: Connection, found: Relation, create: str) -> None:
+    """Accept a table that a downgrade left, by comparing it with a fresh one that is rolled back."""
+    with connection.transaction(force_rollback=True):
+        connection.execute(sql.SQL(create).format(table=sql.Identifier(found.schema, "forecastai_probe")))
+        fresh = find_relation(connection, found.schema, "forecastai_probe")
+    assert fresh
+    if (found.kind, found.columns) != (fresh.kind, fresh.columns):
+        raise refuse(found, f"its columns are not {', '.join(fresh.columns)}")
+
+
+def _adopt_outliers(connection: Connection, table: Relation) -> None:
+    if table.kind != "r":
+        raise refuse(table, "it is not a plain table")
+    if missing := [name for name in SPECIFIED if name not in table.columns]:
+        raise refuse(table, f"it lacks {', '.join(missing)}")
+    ours, changes = SPECIFIED | ADDED, []
+    for name, column in table.columns.items():
+        if name not in ours and column.not_null and not column.has_default:
+            raise refuse(table, f"its column {name} needs a value that we do not have")
+    for name, kind in ours.items():
+        words, found = (sql.Identifier(name), sql.SQL(kind)), table.columns.get(name)
+        if found is None:
+            changes.append(sql.SQL("ADD COLUMN {} {}").format(*words))
+            continue
+        if found.type not in CONVERTIBLE[kind]:
+            raise refuse(table, f"its column {name} is {found.declared}")
+        if found.declared != kind:
+            changes.append(sql.SQL("ALTER COLUMN {} TYPE {}").format(*words))
+        if found.not_null and name not in ALWAYS_SET:
+            changes.append(sql.SQL("ALTER COLUMN {} DROP NOT NULL").format(words[0]))
+    alter(connection, table, changes)
+    if table.owned and not is_indexed(connection, table, ("unique_id", "date")):
+        # Not unique: an earlier tool may have appended a row each night. The first run clears those.
+        connection.execute(sql.SQL("CREATE INDEX ON {} (unique_id, date)").format(table.identifier))
