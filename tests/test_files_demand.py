@@ -96,9 +96,9 @@ def test_one_line_says_what_was_understood(save):
 
 
 def test_ids_stay_text_and_rows_keep_their_order(save, any_blocks):
-    cells = ["1E5", '12" pipe', '"a,\nb"', "null", "Cafe\u0301", '3" nail', "#1"]
+    cells = ["1E5", '12" pipe', '"a,\nb"', "null", "Cafe\u0301\u00a0B", '3" nail', "#1"]
     rows = rows_of(save(HEADER + "".join(f"{cell},2024-01-01,1\n" for cell in cells)))
-    assert [row[0] for row in rows] == ["1E5", '12" pipe', "a,\nb", "null", "Café", '3" nail', "#1"]
+    assert [row[0] for row in rows] == ["1E5", '12" pipe', "a,\nb", "null", "Café B", '3" nail', "#1"]
 
 
 def test_a_file_without_ids_is_one_series(save):

@@ -31,7 +31,7 @@ def listed(events):
 def test_events(read):
     text = (
         "Plan\nSKU;Start;End date;Type\n"
-        "007;01/02/2024;13/02/2024; Promo \n\n;03/04/2024;;STOCKOUT\nA;2024-02;;x\n"
+        "007;01/02/2024;13/02/2024; Promo \n\n;03/04/2024;;STOCKOUT.\nA;2024-02;;x\n"
     )
     assert listed(read(read_events, text)) == [
         ("007", "2024-02-01", "2024-02-13", "promo"),

@@ -17,7 +17,7 @@ from forecastai.files.options import ReadOptions
 from forecastai.files.writer import write_batches, write_table
 
 ENDINGS = [".csv", ".csv.gz", ".xlsx", ".parquet"]
-IDS = st.text("'=+-@ \t\n\",;07Ee.\u0301é", min_size=1, max_size=5) | st.sampled_from(
+IDS = st.text("'=+-@ \t\n\",;07Ee.\u0301\u00a0é", min_size=1, max_size=5) | st.sampled_from(
     ["NA", "Total", "_x000A_"]
 )
 QUANTITIES = st.floats() | st.sampled_from([1.234, 0.1 + 0.2])

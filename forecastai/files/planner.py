@@ -68,7 +68,7 @@ def read_events(path: Path, options: ReadOptions) -> Events:
     if len(wrong := (end_days < start_days).arg_true()):
         problem = f"the event ends on {end_days[wrong[0]]}, before it starts on {start_days[wrong[0]]}."
         raise table.sheet.error(f"{problem} Correct the dates.", rows["row"][wrong[0]])
-    kind = table.texts(rows, kinds).str.to_lowercase()
+    kind = _keywords(table.texts(rows, kinds))
     _require(table, rows, kind, "the kind is empty. Give one, such as promotion or stockout.")
     id_names, series = coded(table.texts(rows, ids))
     return Events(
@@ -98,7 +98,7 @@ def read_decisions(path: Path, options: ReadOptions) -> list[Decision]:
     rows = every_row.filter(table.texts(every_row, decision) != "")
     ids = table.texts(rows, _id_columns(table, options))
     _require(table, rows, ids, "the series id is empty. Fill it in, or remove the decision.")
-    words = table.texts(rows, decision).str.to_lowercase()
+    words = _keywords(table.texts(rows, decision))
     values, _ = numbers.read(joined(rows, decision))
     if len(wrong := (~words.is_in(_WORDS) & ~values.is_finite().fill_null(False)).arg_true()):
         number = f"a number with a decimal {numbers.decimal}" if numbers.decimal else "a number"
@@ -150,6 +150,10 @@ def _column(table: Table, names: Names, role: str, name: str) -> list[int]:
 def _id_columns(table: Table, options: ReadOptions) -> list[int]:
     given = table.given(options.id_columns, "--id-column")
     return given or _column(table, ID_NAMES, "the series id", "unique_id")
+
+
+def _keywords(texts: pl.Series) -> pl.Series:
+    return texts.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
 
 
 def _days(dates: DateReader, cells: pl.Series, rows: pl.DataFrame, *, last_day: bool = False) -> pl.Series:

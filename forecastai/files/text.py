@@ -2,10 +2,8 @@
 
 import polars as pl
 
-# Spreadsheets run a CSV cell that starts with one of these, even after blanks.
-_FORMULA = r"^[=+\-@]"
-# What reading would change: blanks at either end, and apostrophes that look like our own.
-_FRAGILE = r"^\s|\s$|^'+[=+\-@\s]"
+_FORMULA = r"^[=+\-@]"  # spreadsheets run a CSV cell that starts so
+_LIKE_OUR_MARK = r"^'+[=+\-@]"
 # Ends a number that a workbook or Parquet stored as a number, so that 1.234 is not in doubt.
 STORED_NUMBER = "\u2063"
 _TEXT = pl.col("text")
@@ -13,16 +11,14 @@ _TEXT = pl.col("text")
 
 def protect(texts: pl.Series, *, formulas: bool) -> pl.Series:
     """Put an apostrophe before text that would run as a formula or would not read back as it is."""
-    at_risk = _TEXT.str.contains(f"{_FORMULA}|{_FRAGILE}" if formulas else _FRAGILE) | _is_decomposed(_TEXT)
-    return _rewrite(texts, pl.when(at_risk).then("'" + _TEXT).otherwise(_TEXT))
+    return _rewrite(texts, pl.when(_at_risk(_TEXT, formulas=formulas)).then("'" + _TEXT).otherwise(_TEXT))
 
 
 def restore(cells: pl.Series) -> pl.Series:
-    """Each cell's text: exactly what `protect` was given, else trimmed and with its accents composed."""
+    """Each cell's text: exactly what `protect` was given, else tidied."""
     rest = _TEXT.str.slice(1)
-    at_risk = rest.str.contains(f"{_FORMULA}|{_FRAGILE}") | _is_decomposed(rest)
-    tidy = _TEXT.str.strip_chars().str.normalize("NFC")
-    return _rewrite(cells, pl.when(_TEXT.str.starts_with("'") & at_risk).then(rest).otherwise(tidy))
+    protected = _TEXT.str.starts_with("'") & _at_risk(rest, formulas=True)
+    return _rewrite(cells, pl.when(protected).then(rest).otherwise(_tidy(_TEXT)))
 
 
 def _rewrite(texts: pl.Series, rule: pl.Expr) -> pl.Series:
@@ -31,8 +27,14 @@ def _rewrite(texts: pl.Series, rule: pl.Expr) -> pl.Series:
     return texts.replace(changes["text"], changes["new"]) if changes.height else texts
 
 
-def _is_decomposed(text: pl.Expr) -> pl.Expr:
-    return text != text.str.normalize("NFC")
+def _at_risk(text: pl.Expr, *, formulas: bool) -> pl.Expr:
+    pattern = f"{_FORMULA}|{_LIKE_OUR_MARK}" if formulas else _LIKE_OUR_MARK
+    return text.str.contains(pattern) | (text != _tidy(text))
+
+
+def _tidy(text: pl.Expr) -> pl.Expr:
+    """Ids that look the same are the same: trimmed, with plain spaces and composed accents."""
+    return text.str.strip_chars().str.replace_all("[\u00a0\u202f]", " ").str.normalize("NFC")
 
 
 def quoted(cell: object) -> str:
