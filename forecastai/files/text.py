@@ -3,7 +3,6 @@
 import polars as pl
 
 _FORMULA = r"^[=+\-@]"  # spreadsheets run a CSV cell that starts so
-_LIKE_OUR_MARK = r"^'+[=+\-@]"
 # Ends a number that a workbook or Parquet stored as a number, so that 1.234 is not in doubt.
 STORED_NUMBER = "\u2063"
 _TEXT = pl.col("text")
@@ -28,8 +27,8 @@ def _rewrite(texts: pl.Series, rule: pl.Expr) -> pl.Series:
 
 
 def _at_risk(text: pl.Expr, *, formulas: bool) -> pl.Expr:
-    pattern = f"{_FORMULA}|{_LIKE_OUR_MARK}" if formulas else _LIKE_OUR_MARK
-    return text.str.contains(pattern) | (text != _tidy(text))
+    fragile = text.str.starts_with("'") | (text != _tidy(text))
+    return fragile | text.str.contains(_FORMULA) if formulas else fragile
 
 
 def _tidy(text: pl.Expr) -> pl.Expr:
