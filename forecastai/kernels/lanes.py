@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from forecastai.kernels.jit import kernel
+
 LANES = 8  # the widest vector register holds eight float64
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -73,6 +75,12 @@ def if_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> _
         return builder.select(builder.fcmp_ordered(">", *args[:2]), *args[2:])
 
     return _LANES(_LANES, _LANES, _LANES, _LANES), emit
+
+
+@kernel
+def absolute(value: Any) -> Any:
+    zero = every(0.0)
+    return if_above(value, zero, value, zero - value)
 
 
 def _define(instruction: str, *operators: Callable[..., Any]) -> None:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from forecastai.kernels.jit import kernel
-from forecastai.kernels.lanes import LANES, every, if_above, load, store
+from forecastai.kernels.lanes import LANES, absolute, every, if_above, load, store
 from forecastai.panel import Floats, Ints
 
 SEASONAL_SPAN = 7  # cycles
@@ -17,11 +17,12 @@ REWEIGHTINGS = 15
 # STL rounds a weight to one within this share of its reach, and to zero within it of the far end.
 # It also fits no slope through points that spread over less than this share of the series.
 MARGIN = 0.001
+PERFECT_FIT = 1e-12  # no residual above this share of the mean magnitude
 
 
 @kernel
 def _loess(y: Floats, trust: Floats, out: Floats, taps: Floats, stride: int, span: int, beyond: int) -> None:
-    """Smooth each of the `stride` interleaved subseries of `y` by local lines, `beyond` steps past its ends."""
+    """Smooth the `stride` interleaved subseries of `y` by local lines, `beyond` steps past their ends."""
     zero, one = every(0.0), every(1.0)
     longer = len(y) % stride  # this many subseries have one more point than the rest
     for group in range(2):
@@ -102,13 +103,16 @@ def _sort(rows: Floats) -> None:
 def _reweigh(y: Floats, trend: Floats, season: Floats, trust: Floats, work: Floats) -> None:
     """Bisquare weights, which reach zero at six times the median residual."""
     n, zero, one = len(y), every(0.0), every(1.0)
+    size = zero
     for row in range(n):
-        residual = load(y, row) - (load(trend, row) + load(season, row))
-        miss = if_above(residual, zero, residual, zero - residual)
+        size += absolute(load(y, row))
+        miss = absolute(load(y, row) - (load(trend, row) + load(season, row)))
         store(trust, row, miss)
         store(work, row, miss)
     _sort(work)
     reach = every(3.0) * (load(work, (n - 1) // 2) + load(work, n // 2))
+    # Weights drawn from rounding error would wreck a perfect fit, which exactly two cycles always give.
+    reach = if_above(load(work, n - 1), size * every(PERFECT_FIT / n), reach, zero)
     for row in range(n):
         away = load(trust, row) / reach
         weight = (one - away * away) * (one - away * away)
@@ -134,7 +138,7 @@ def fit_stl(values: Floats, starts: Ints, n: int, period: int, space: Floats, fi
     ones, work, cycles, averages = space[4, :n], space[5, :n], space[6], space[7]
     taps = space[8].reshape(-1)
     # Typed as variables, or numba compiles a copy of a kernel for each constant that it is given.
-    none, single, triple, seasonal_span = np.intp(0), np.intp(1), np.intp(3), np.intp(SEASONAL_SPAN)
+    none, single, triple, seasonal_span = np.array((0, 1, 3, SEASONAL_SPAN))
     for first in range(0, len(starts), LANES):
         for lane in range(LANES):
             start = starts[min(first + lane, len(starts) - 1)]

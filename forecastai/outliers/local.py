@@ -18,8 +18,10 @@ STL_BOUNDS = (0.01, 0.99)
 def hampel(scaled: Scaled, rules: Rules) -> Detection:
     offsets = scaled.grid.offsets
     centre, mad = window_medians(scaled.values, offsets, 2 * rules.hampel.window + 1)
-    if np.isnan(centre).any():  # deep inside a long gap or event
-        centre, mad = interpolated(centre, offsets), interpolated(mad, offsets)
+    unknown = np.isnan(scaled.values)
+    if unknown.any():
+        # A window inside a long gap or event holds little or nothing, so those at its ends speak for it.
+        centre, mad = (interpolated(np.where(unknown, np.nan, line), offsets) for line in (centre, mad))
     reach = rules.hampel.threshold * real_spread(MAD_TO_SIGMA * mad, per_slot(scaled.noise, offsets))
     return fences.band(scaled.values, offsets, centre, centre - reach, centre + reach)
 

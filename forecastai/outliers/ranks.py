@@ -63,7 +63,7 @@ class Ranked:
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the sample standard deviation."""
         # In units of a power of two near the largest value, which is exact and keeps squares finite.
-        unit = np.ldexp(0.5, np.frexp(self.largest())[1])
+        unit = np.ldexp(0.5, np.frexp(self._magnitude(0, 0))[1])
         values, starts = self.values / per_slot(unit, self.offsets), self.offsets[:-1]
         mean = np.add.reduceat(np.nan_to_num(values), starts) / self.known
         squares = np.add.reduceat(np.nan_to_num(values - per_slot(mean, self.offsets)) ** 2, starts)
@@ -73,19 +73,22 @@ class Ranked:
         """Whether both quartiles are zero."""
         return (self.quantile(0.25) == 0) & (self.quantile(0.75) == 0)
 
-    def largest(self) -> Floats:
-        """The magnitude of the value farthest from zero."""
-        return np.maximum(np.abs(self.at(0)), np.abs(self.at(self.known - 1)))
-
     def noise(self) -> Floats:
         """The largest spread that is only rounding error.
 
-        Size is read near the quartiles where it can be, so that a barcode typed as a quantity
-        does not make the rest of its series look like noise.
+        Size is read near the quartiles, or from the middle sale and return where those are zero,
+        so that a barcode typed as a quantity does not make the rest of its series look like noise.
         """
         tail = (self.known + 1) // 4
-        size = np.maximum(np.abs(self.at(tail)), np.abs(self.at(self.known - 1 - tail)))
-        return ROUNDING * np.where(size > 0, size, self.largest())
+        size = self._magnitude(tail, tail)
+        if not size.all():
+            returns, sales = count(self.values < 0, self.offsets), count(self.values > 0, self.offsets)
+            size = np.where(size > 0, size, self._magnitude(returns // 2, sales // 2))
+        return ROUNDING * size
+
+    def _magnitude(self, lowest: Ints | int, highest: Ints | int) -> Floats:
+        """The largest magnitude once so many of the lowest and the highest values are set aside."""
+        return np.maximum(np.abs(self.at(lowest)), np.abs(self.at(self.known - 1 - highest)))
 
 
 def real_spread(spread: Floats, noise: Floats) -> Floats:

@@ -9,7 +9,9 @@ from statsmodels.tsa.seasonal import STL
 def noise(y):
     ranked = np.sort(y[~np.isnan(y)])
     tail = (len(ranked) + 1) // 4
-    return 1e-12 * (max(abs(ranked[tail]), abs(ranked[-1 - tail])) or np.abs(ranked).max())
+    sides = [side for side in (y[y > 0], -y[y < 0]) if len(side)]
+    middle_sale = max((np.quantile(side, 0.5, method="lower") for side in sides), default=0)
+    return 1e-12 * (max(abs(ranked[tail]), abs(ranked[-1 - tail])) or middle_sale)
 
 
 def sigma(y):
@@ -45,7 +47,10 @@ def stl_residuals(y, seasonal_period=12, residual_threshold=3.0):
     if np.isfinite(y).sum() < 2 * seasonal_period:
         return iqr(y)
     filled = pd.Series(y).interpolate(limit_direction="both").to_numpy()
-    fit = STL(filled, period=seasonal_period, robust=True).fit()
+    model = STL(filled, period=seasonal_period, robust=True)
+    fit = model.fit(outer_iter=0)
+    if np.abs(fit.resid).max() > 1e-12 * np.abs(filled).mean():  # else the weights would come from rounding
+        fit = model.fit()
     expected = fit.trend + fit.seasonal
     if sigma(fit.resid) <= noise(y):
         return band(y, expected, np.nan, np.nan)
@@ -56,7 +61,9 @@ def stl_residuals(y, seasonal_period=12, residual_threshold=3.0):
 
 def hampel(y, window=5, threshold=3.0):
     windows = [y[max(i - window, 0) : i + window + 1] for i in range(len(y))]
-    described = [(np.nanmedian(w), sigma(w)) if np.isfinite(w).any() else (np.nan, np.nan) for w in windows]
+    described = [
+        (np.nanmedian(w), sigma(w)) if np.isfinite(y[i]) else (np.nan, np.nan) for i, w in enumerate(windows)
+    ]
     centre, spread = pd.DataFrame(described).interpolate(limit_direction="both").to_numpy().T
     reach = threshold * np.where(spread > noise(y), spread, np.nan)
     return band(y, centre, centre - reach, centre + reach)
