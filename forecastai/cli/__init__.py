@@ -1,1 +1,61 @@
-"""The command line."""
+"""The command line. Commands import what they need when they run, so that --help is instant."""
+
+import logging
+import os
+import signal
+import sys
+
+import click
+
+from forecastai import __version__
+from forecastai.cli import database, run
+from forecastai.cli.terminal import plain
+from forecastai.errors import ForecastaiError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="forecastai")
+def cli() -> None:
+    """Clean outliers from demand history before anything forecasts from it.
+
+    \b
+    Try it:  forecastai demo
+    """
+
+
+@cli.group()
+def db() -> None:
+    """Create the tables, and move demand in and out."""
+
+
+@cli.group()
+def outliers() -> None:
+    """Find, correct and review outliers."""
+
+
+db.add_command(database.upgrade)
+outliers.add_command(run.run)
+outliers.add_command(run.runs)
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run one command and return its exit code."""
+    try:
+        cli(arguments, prog_name="forecastai")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except (ForecastaiError, OSError) as error:
+        click.echo(f"Error: {plain(str(error), lines=True)}", err=True)
+        return error.exit_code if isinstance(error, ForecastaiError) else 1
+    return 0
+
+
+def main() -> None:
+    # We use no BLAS threads, and starting them costs more than a small job does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind and roll back, as for Ctrl-C
+    log = logging.getLogger("forecastai")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of errors that we are about to report
+    sys.exit(invoke(sys.argv[1:]))

@@ -63,6 +63,12 @@ class Tables:
             return sql.SQL("true")
         return self.sql("{d_id} = ANY({series}::text[]::{id_type}[])", series=list(series))
 
+    def in_own(self, series: Sequence[str] | None, alias: str = "d") -> sql.Composable:
+        """The same for one of our own tables."""
+        if series is None:
+            return sql.SQL("true")
+        return sql.SQL("{} = ANY({}::text[])").format(sql.Identifier(alias, "unique_id"), list(series))
+
     @cached_property
     def _names(self) -> dict[str, sql.Composable]:
         names: dict[str, sql.Composable] = {"demand": self.demand.identifier}

@@ -1,0 +1,3 @@
+from forecastai.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""forecastai db upgrade"""
+
+from pathlib import Path
+
+import click
+
+from forecastai.cli.options import database_options
+from forecastai.cli.terminal import plain
+
+
+@click.command()
+@database_options
+def upgrade(config: Path | None, database_url: str | None) -> None:
+    """Create the tables, or adopt and update those that exist. Safe to repeat.
+
+    \b
+    Example:  forecastai db upgrade --database-url postgresql://user@host/demand
+    """
+    from forecastai.config_file import load_config
+    from forecastai.db import migrating
+    from forecastai.db.connection import open_database
+
+    with open_database(database_url, load_config(config).database, create=True) as target:
+        migrating.upgrade(target)
+    click.echo(f"The tables in {plain(target.name)} are ready.")

@@ -1,0 +1,55 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from forecastai.db.connection import Connection
+    from forecastai.db.tables import Tables
+
+
+class IsoDate(click.ParamType):
+    name = "date"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> dt.date:
+        try:
+            return dt.date.fromisoformat(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is not a date such as 2025-03-31.", param, ctx)
+
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+config_option = click.option("--config", type=FILE, help="A YAML file of settings. Without it, the defaults.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs to read.")
+as_of_option = click.option(
+    "--as-of", type=IsoDate(), help="Leave out periods that have not ended before this date.  [default: today]"
+)
+workers_option = click.option(
+    "--workers", type=click.IntRange(1, 256), help="How many cores to use.  [default: those available]"
+)
+
+
+def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `config` and `database_url`."""
+    about = "PostgreSQL to use.  [default: database.url, else DATABASE_URL, else the embedded server]"
+    return config_option(click.option("--database-url", metavar="URL", help=about)(command))
+
+
+@contextmanager
+def ready_database(config: Path | None, database_url: str | None) -> Iterator[tuple[Connection, Tables]]:
+    """One transaction on the database that these options name, whose tables must be ready."""
+    from forecastai.config_file import load_config
+    from forecastai.db.connection import open_database, transaction
+    from forecastai.db.tables import inspect_tables
+
+    settings = load_config(config).database
+    with open_database(database_url, settings) as target, transaction(target) as connection:
+        yield connection, inspect_tables(connection, settings)

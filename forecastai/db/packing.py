@@ -1,0 +1,76 @@
+"""The bytes that go to and from PostgreSQL in bulk. Nothing here needs a connection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecastai.kernels import packing as kernels
+from forecastai.kernels.packing import Numbers
+from forecastai.panel import offsets_of
+
+COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+POSTGRES_EPOCH = 10_957  # 2000-01-01, from which PostgreSQL counts days
+
+
+class Names:
+    """Gives each distinct series id a number, so that rows can be handled without their text."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._table, self._pool, self._starts = np.empty(0, np.int32), np.empty(0, np.uint8), np.zeros(1, np.int64)
+        self._lock = Lock()
+
+    def number(self, text: bytes, rows: int) -> Numbers:
+        """The numbers of the `rows` names in `text`, each of which ends in a NUL byte."""
+        with self._lock:
+            used = int(self._starts[self.count])
+            if 2 * (self.count + rows) > len(self._table) or used + len(text) > len(self._pool):
+                known, count = self._pool[:used].tobytes(), self.count
+                size = 1 << (3 * (count + rows)).bit_length()
+                self._table, self._starts = np.full(size, -1, np.int32), np.zeros(size // 2 + 1, np.int64)
+                self._pool, self.count = np.empty(2 * (used + len(text)), np.uint8), 0
+                self._add(known, count)
+            return self._add(text, rows)
+
+    def _add(self, text: bytes, rows: int) -> Numbers:
+        codes, state = np.empty(rows, np.int32), (self._table, self._pool, self._starts)
+        self.count = kernels.number_names(np.frombuffer(text, np.uint8), *state, self.count, codes)
+        return codes
+
+    def texts(self) -> list[str]:
+        """Every name, in order of number."""
+        return self._pool[: self._starts[self.count]].tobytes().decode().split("\0")[:-1]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A text column as its distinct texts and each row's position among them, or -1 for NULL."""
+
+    texts: Sequence[str]
+    codes: NDArray[np.integer]
+
+
+def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
+    """Rows for `COPY ... FROM STDIN (FORMAT binary)`. An array keeps its width, and NaN is NULL."""
+    pieces, starts, sizes, nulls, used = [], [], [], [], 0
+    for column in columns:
+        if isinstance(column, Coded):
+            encoded = [text.encode() for text in column.texts]
+            lengths = np.array([*map(len, encoded), 0], np.int64)
+            piece, null = b"".join(encoded), column.codes < 0
+            start, size = offsets_of(lengths[:-1])[column.codes], lengths[column.codes]
+        else:
+            piece, null = column.astype(column.dtype.newbyteorder(">")).tobytes(), np.isnan(column)
+            start, size = np.arange(len(column)) * column.itemsize, np.where(null, 0, column.itemsize)
+        pieces.append(piece)
+        starts.append(start + used)
+        sizes.append(size)
+        nulls.append(null)
+        used += len(piece)
+    start, size, null = (np.column_stack(part).ravel() for part in (starts, sizes, nulls))
+    out = np.empty(2 * len(nulls[0]) + 4 * len(size) + size.sum(), np.uint8)
+    kernels.copy_rows(len(columns), np.frombuffer(b"".join(pieces), np.uint8), start, size, null, out)
+    return b"".join((COPY_HEADER, out.data, COPY_TRAILER))

@@ -1,0 +1,82 @@
+"""Turning staged rows into corrected_qty and detected_outliers, inside the caller's transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from psycopg import errors, sql
+
+from forecastai.db import locks
+from forecastai.db.column_types import as_stored
+from forecastai.db.connection import Connection, set_local
+from forecastai.db.tables import Tables, statement
+
+DEADLOCK_TRIES = 3  # an ETL that updates rows in another order than ours can deadlock with us
+
+
+@dataclass(frozen=True)
+class Published:
+    rows_written: int = 0
+    outliers_added: int = 0
+    outliers_updated: int = 0
+    outliers_removed: int = 0
+    overrides_applied: int = 0
+    overrides_stale: int = 0
+
+
+class Publisher:
+    """The steps of publishing the rows staged under `run_id`, which lie within `series` (None is all)."""
+
+    def __init__(self, connection: Connection, tables: Tables, run_id: int, series: Sequence[str] | None) -> None:
+        self.connection, self.tables, self.run_id, self.series = connection, tables, run_id, series
+        chosen = as_stored(sql.SQL("chosen.value"), tables.corrected)
+        self.decided = tables.sql(statement("decided"), run=run_id, chosen_as_stored=chosen)
+
+    def publish_run(self, skipped: Sequence[str]) -> Published:
+        """Make both tables whole for the run's scope. No override is applied to `skipped` series."""
+        locks.wait_for(self.connection, locks.WRITING, self.tables.own_schema)
+        for _ in range(DEADLOCK_TRIES - 1):
+            try:
+                with self.connection.transaction():
+                    return self._publish_run(skipped)
+            except errors.DeadlockDetected:
+                continue
+        return self._publish_run(skipped)
+
+    def _publish_run(self, skipped: Sequence[str]) -> Published:
+        own = self.tables.in_own(self.series)
+        self._stage_late_overrides(own, skipped)
+        (reset,) = self.step("reset_rows", self.tables.in_series(self.series))
+        written = self.write_rows()
+        # We always give a reason, so a row without one was left by an earlier tool in an adopted table.
+        self.connection.execute(self.tables.sql("DELETE FROM {outliers} d WHERE reason IS NULL AND {own}", own=own))
+        outliers, overrides = self.step("record_outliers", own), self.step("review_overrides", own)
+        self.connection.execute(self.tables.sql("DELETE FROM {staging}"))  # with what killed runs left
+        return Published(reset + written, *outliers, *overrides)
+
+    def write_rows(self) -> int:
+        scope = None if self.tables.indexed else self.series
+        (written,) = self.step("write_rows", self.tables.in_series(scope), lookups=self.tables.indexed)
+        return written
+
+    def step(self, name: str, scope: sql.Composable, lookups: bool = False) -> tuple:
+        """Run db/sql/NAME.sql and return its one row."""
+        self.plan(lookups)
+        query = self.tables.sql(statement(name), run=self.run_id, decided=self.decided, scope=scope)
+        return self.connection.execute(query).fetchall()[0]
+
+    def plan(self, lookups: bool) -> None:
+        """Allow only joins that stay linear however wrong the planner is about the staging table's size.
+
+        Those are hash joins and, with `lookups`, loops over an index.
+        """
+        set_local(self.connection, enable_nestloop="on" if lookups else "off", enable_mergejoin="off")
+
+    def _stage_late_overrides(self, own: sql.Composable, skipped: Sequence[str]) -> None:
+        unstaged = """SELECT unique_id, date FROM {overrides} d WHERE {own} AND unique_id <> ALL({skipped}::text[])
+                      EXCEPT SELECT unique_id, date FROM {staging} WHERE run_id = {run}"""
+        query = self.tables.sql(unstaged, own=own, skipped=list(skipped), run=self.run_id)
+        if keys := self.connection.execute(query).fetchall():
+            ids, dates = map(list, zip(*keys, strict=True))
+            self.plan(self.tables.indexed)
+            stage = statement("stage_late_overrides")
+            self.connection.execute(self.tables.sql(stage, run=self.run_id, ids=ids, dates=dates))

@@ -1,0 +1,9 @@
+-- Each staged row with its planner's override laid over it. A keep holds whatever qty is now; a set or
+-- accept holds only for the qty that the planner saw. `target` is NULL where corrected_qty is just qty.
+SELECT s.ctid AS staged_at, s.*, o.reason AS note, held.action,
+       CASE WHEN chosen.value <> s.qty THEN nullif({chosen_as_stored}, s.qty) END AS target
+FROM {staging} s
+LEFT JOIN {overrides} o USING (unique_id, date),
+LATERAL (SELECT CASE WHEN o.action = 'keep' OR o.original_qty = s.qty THEN o.action END AS action) held,
+LATERAL (SELECT CASE WHEN held.action IS NULL THEN s.suggested ELSE o.value END AS value) chosen
+WHERE s.run_id = {run} AND s.qty IS NOT NULL

@@ -1,0 +1,63 @@
+"""Handing a run's findings to PostgreSQL, where they wait unseen until the run publishes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from forecastai.db import locks
+from forecastai.db.connection import Connection, Target, transaction
+from forecastai.db.packing import POSTGRES_EPOCH, Coded, copy_binary
+from forecastai.db.tables import Tables
+from forecastai.panel import Days, Floats
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The rows that are flagged or overridden, named as the staging table's columns are."""
+
+    date: Days
+    qty: Floats
+    stored: Floats  # corrected_qty as it was read, where it differed from qty
+    suggested: Floats  # the engine's correction; NaN where the row is not flagged
+    z_score: Floats
+    lower_bound: Floats
+    upper_bound: Floats
+    expected: Floats
+    unique_id: Coded
+    detection_method: Coded
+    correction_method: Coded
+    reason: Coded
+
+
+class Stage:
+    def __init__(self, connection: Connection, tables: Tables, run_id: int, share: int) -> None:
+        self.connection, self.run_id, self.share = connection, run_id, share
+        self.names = [field.name for field in fields(Findings)]
+        columns = ", ".join(["run_id", "share", *self.names])
+        self.copy = tables.sql(f"COPY {{staging}} ({columns}) FROM STDIN (FORMAT binary)")
+
+    def add(self, findings: Findings) -> None:
+        """Safe from several threads: the driver lets one use the connection at a time."""
+        rows = len(findings.date)
+        run, share = np.full(rows, self.run_id, np.int64), np.full(rows, self.share, np.int32)
+        rest = [getattr(findings, name) for name in self.names[1:]]
+        data = copy_binary([run, share, (findings.date - POSTGRES_EPOCH).astype(np.int32), *rest])
+        with self.connection.cursor().copy(self.copy) as copy:
+            copy.write(data)
+
+
+@contextmanager
+def staging(target: Target, tables: Tables, run_id: int, share: int) -> Iterator[Stage]:
+    """Stage one share, all or nothing, in place of whatever an earlier try at it left."""
+    with transaction(target) as connection:
+        hold_share(connection, tables, run_id, share)
+        clear = "DELETE FROM {staging} WHERE run_id = {run} AND share = {share}"
+        connection.execute(tables.sql(clear, run=run_id, share=share))
+        yield Stage(connection, tables, run_id, share)
+
+
+def hold_share(connection: Connection, tables: Tables, run_id: int, share: int) -> None:
+    """Keep every other try at this share out of the staging table until the transaction ends."""
+    locks.wait_for(connection, locks.STAGING, f"{tables.own_schema}/{run_id}/{share}")

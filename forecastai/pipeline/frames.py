@@ -1,0 +1,137 @@
+"""pandas frames as the engine's panels and events."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from forecastai.errors import InputError
+from forecastai.panel import Days, Events, Flags, Floats, Ints, Panel
+
+EventsSource: TypeAlias = "pd.DataFrame | str | PathLike[str] | None"
+
+LONE_SERIES = "series"  # the id of a series that was given none
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # the years 1 to 9999
+
+
+@dataclass(frozen=True)
+class FrameRows:
+    panel: Panel
+    columns: dict[str, Any]  # copies of the caller's id, date and quantity, under our names
+    values: Floats  # in the frame's order
+    order: Ints | None  # each panel row's place in the frame; None where the orders are the same
+
+    def in_frame_order(self, figures: np.ndarray, otherwise: Any) -> np.ndarray:
+        """`otherwise` is for rows that have no id or date, and so are not in the panel."""
+        if self.order is None:
+            return figures
+        ordered = np.full(len(self.values), otherwise, figures.dtype)
+        ordered[self.order] = figures
+        return ordered
+
+
+def read_frame(demand: pd.DataFrame | pd.Series) -> FrameRows:
+    if isinstance(demand, pd.Series):
+        name = LONE_SERIES if demand.name is None else str(demand.name)
+        demand = pd.DataFrame({"unique_id": name, "date": demand.index, "qty": demand.array})
+    if not isinstance(demand, pd.DataFrame):
+        raise InputError(f"Demand should be a pandas DataFrame or Series, not {type(demand).__name__}.")
+    date, qty = _column(demand, "date", "ds"), _column(demand, "qty", "y")
+    if "unique_id" in demand.columns or "unique_id" in demand.index.names:
+        id_ = _column(demand, "unique_id")
+    elif date.dropna().duplicated().any():
+        raise InputError("The frame has several rows for one date. Name the column of series `unique_id`.")
+    else:
+        id_ = pd.Series(LONE_SERIES, index=demand.index)
+    (ids, series), (days, dated), values = _ids(id_), _days(date), _numbers(qty)
+    keyed = dated & (series >= 0)
+    if keyed.all():
+        panel, order = Panel.from_rows(ids, series, days, values)
+    else:
+        used, series = np.unique(series[keyed], return_inverse=True)
+        panel, order = Panel.from_rows([ids[at] for at in used], series, days[keyed], values[keyed])
+        order = np.flatnonzero(keyed)[order]
+    unmoved = len(order) == len(values) and (order[1:] > order[:-1]).all()
+    columns = {"unique_id": id_.array.copy(), "date": date.array.copy(), "qty": qty.array.copy()}
+    return FrameRows(panel, columns, values, None if unmoved else order)
+
+
+def read_events(events: EventsSource) -> Events | None:
+    if events is None:
+        return None
+    if isinstance(events, str | PathLike):
+        from forecastai.files import planner
+        from forecastai.files.options import ReadOptions
+
+        return planner.read_events(Path(events), ReadOptions())
+    if not isinstance(events, pd.DataFrame):
+        raise InputError(f"events should be a pandas DataFrame or a path, not {type(events).__name__}.")
+    ids, series = _ids(_column(events, "unique_id"))
+    (kinds, kind), (starts, dated) = _ids(_column(events, "kind")), _days(_column(events, "date", "ds"))
+    ends, has_end = _days(_column(events, "end_date")) if "end_date" in events else (starts, dated)
+    ends, kinds = np.where(has_end, ends, starts), [name.strip().lower() for name in kinds]
+    nameless = np.array([not name for name in kinds] + [True])[kind]
+    for wrong, problem in ((~dated, "has no date"), (nameless, "has no kind"), (ends < starts, "ends before it starts")):
+        if wrong.any():
+            raise InputError(f"The event at index {events.index[wrong][0]!r} {problem}.")
+    every = [*(name or None for name in ids), None]
+    return Events(every, np.where(series < 0, len(ids), series), starts, ends, kinds, kind)
+
+
+def _column(frame: pd.DataFrame, *names: str) -> pd.Series:
+    for name in names:
+        if list(frame.columns).count(name) > 1:
+            raise InputError(f"The frame has two columns named {name}.")
+        if name in frame.columns:
+            return frame[name]
+        if name in frame.index.names:
+            return pd.Series(frame.index.get_level_values(name), index=frame.index)
+    if "date" in names and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        return pd.Series(frame.index, index=frame.index, name="date")
+    has = ", ".join(map(str, frame.columns[:12])) or "none"
+    raise InputError(f"The frame needs a column named {' or '.join(names)}. Its columns are: {has}.")
+
+
+def _ids(column: pd.Series) -> tuple[list[str], Ints]:
+    """The distinct ids as text, and each row's position among them, or -1."""
+    codes, distinct = pd.factorize(column)
+    # pandas turns whole-number ids into floats when one is missing, as in an event for every series.
+    texts = [str(int(n) if isinstance(n, float) and n.is_integer() else n) for n in distinct.tolist()]
+    if len(set(texts)) < len(texts):  # 7 and "7" are one series, as they are in a file
+        places = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+        return list(places), np.array([*(places[text] for text in texts), -1])[codes]
+    return texts, codes
+
+
+def _days(column: pd.Series) -> tuple[Days, Flags]:
+    """Each row's day, in the column's own time zone, and whether it has one."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    elif not pd.api.types.is_datetime64_dtype(column) and not isinstance(column.dtype, pd.DatetimeTZDtype):
+        codes, distinct = pd.factorize(column)
+        texts = pd.Index([str(value).strip() for value in distinct], dtype=object)
+        # ISO order only: 03/01/2024 could be either month, and a bare number is no date.
+        iso = texts.str.extract(r"^(\d{4}-\d\d(?:-\d\d)?)(?:$|[ T])", expand=False)
+        parsed = pd.to_datetime(iso, format="ISO8601", errors="coerce")
+        if (wrong := parsed.isna() & (texts != "")).any():
+            raise InputError(
+                f"{texts[wrong][0]!r} in {column.name or 'the index'} is not a date such as 2025-03-31. "
+                "Convert the column with pandas.to_datetime first."
+            )
+        column = pd.Series(parsed.take(codes, fill_value=pd.NaT))
+    days = column.dt.tz_localize(None).to_numpy().astype("datetime64[D]").view(np.int64)
+    return days.astype(np.int32), (days >= FIRST_DAY) & (days <= LAST_DAY)
+
+
+def _numbers(column: pd.Series) -> Floats:
+    if column.dtype.kind in "mMc":
+        raise InputError(f"The column {column.name} holds {column.dtype}, not quantities.")
+    numbers = pd.to_numeric(column, errors="coerce")
+    if not pd.api.types.is_numeric_dtype(column) and (wrong := numbers.isna() & column.notna()).any():
+        raise InputError(f"{column[wrong].iloc[0]!r} in {column.name} is not a number.")
+    return numbers.to_numpy(np.float64, na_value=np.nan)

@@ -1,0 +1,26 @@
+"""Small synthetic demand for tests."""
+
+import numpy as np
+import pandas as pd
+
+
+def series(values, name="A", start="2020-01-01", freq="MS"):
+    dates = pd.date_range(start, periods=len(values), freq=freq)
+    return pd.DataFrame({"unique_id": name, "date": dates, "qty": np.array(values, float)})
+
+
+def steady(length=36, spikes=(), **options):
+    """Sales of about 100, and 1,000 at the positions `spikes`."""
+    values = np.resize([100, 104, 98, 101, 97, 103, 99, 102, 96, 105, 100], length)
+    values[list(spikes)] = 1000
+    return series(values, **options)
+
+
+def panel(count=20, length=60, seed=0, freq="W-MON"):
+    """Series S000, S001... in arrival order, each with one spike."""
+    rng = np.random.default_rng(seed)
+    values = rng.poisson(rng.uniform(30, 200, count), (length, count)).astype(float)
+    values[rng.integers(0, length, count), np.arange(count)] *= 8
+    dates = pd.date_range("2020-01-01", periods=length, freq=freq)
+    ids = [f"S{number:03}" for number in range(count)]
+    return pd.DataFrame({"unique_id": ids * length, "date": dates.repeat(count), "qty": values.ravel()})
