@@ -4,7 +4,7 @@ from forecastai.db.connection import Connection
 from forecastai.errors import BusyError
 
 # The first halves of our lock keys: "fca" and a number. The second half names the schema.
-MIGRATING, RUNNING, WRITING, STAGING = (0x66636100 + number for number in range(4))
+MIGRATING, RUNNING, WRITING, STAGING, EVENTS = range(0x66636100, 0x66636105)
 
 
 def wait_for(connection: Connection, lock: int, name: str) -> None:

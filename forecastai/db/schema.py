@@ -43,7 +43,7 @@ def declared_schema(schema: str | None) -> sa.MetaData:
     table(
         "overrides",
         list(row),
-        decision | {"original_qty": number, "stale": sa.Boolean()},
+        decision | {"original_qty": number},
         {"value": number, "reason": text, "suggested_value": number, "suggested_by": text},
     )
     table(

@@ -79,7 +79,6 @@ TABLES = {
         reason text,
         author text NOT NULL,
         decided_at timestamptz NOT NULL,
-        stale boolean NOT NULL DEFAULT false,
         suggested_value double precision,
         suggested_by text,
         PRIMARY KEY (unique_id, date)) WITH (fillfactor = 70)""",

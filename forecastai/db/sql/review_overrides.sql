@@ -1,16 +1,14 @@
--- Mark overrides whose qty has changed or gone, and keep the engine's own verdict beside each one, so
--- that clearing it can put that back at once.
+-- Count overrides, and keep the engine's own verdict beside each, so that clearing one can restore it at once.
 WITH seen AS MATERIALIZED (
-    SELECT d.ctid AS at, s.qty IS DISTINCT FROM d.original_qty AS stale, s.suggested, s.correction_method,
+    SELECT d.ctid AS at, s.suggested, s.correction_method,
+           s.qty IS DISTINCT FROM d.original_qty AS stale,
            s.qty IS NOT NULL AND (d.action = 'keep' OR d.original_qty = s.qty) AS applies,
-           (d.stale, d.suggested_value, d.suggested_by) IS DISTINCT FROM
-           (s.qty IS DISTINCT FROM d.original_qty, s.suggested, s.correction_method) AS differs
+           (d.suggested_value, d.suggested_by) IS DISTINCT FROM (s.suggested, s.correction_method) AS differs
     FROM {overrides} d
     LEFT JOIN {staging} s ON s.run_id = {run} AND (s.unique_id, s.date) = (d.unique_id, d.date)
     WHERE {scope}
-), marked AS (
-    UPDATE {overrides} o
-    SET stale = seen.stale, suggested_value = seen.suggested, suggested_by = seen.correction_method
+), noted AS (
+    UPDATE {overrides} o SET suggested_value = seen.suggested, suggested_by = seen.correction_method
     FROM seen WHERE o.ctid = seen.at AND seen.differs
 )
 SELECT count(*) FILTER (WHERE applies), count(*) FILTER (WHERE stale) FROM seen

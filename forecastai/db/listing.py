@@ -1,0 +1,64 @@
+"""Outliers as a planner reviews them: filtered, and ranked by the units that their correction moves."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from psycopg import sql
+from psycopg.rows import dict_row
+
+from forecastai.db.connection import Connection, set_local
+from forecastai.db.tables import Tables, statement
+
+COLUMNS = (
+    *("unique_id", "date", "qty", "corrected_qty", "units_moved", "expected", "lower_bound", "upper_bound"),
+    *("z_score", "detection_method", "correction_method", "reason", "run_id"),
+    *("override", "override_value", "override_qty", "override_reason", "override_by", "override_at", "stale"),
+)
+
+
+@dataclass(frozen=True)
+class Filters:
+    series: Sequence[str] | None = None
+    search: str | None = None  # part of an id, in any case
+    since: dt.date | None = None
+    until: dt.date | None = None
+    direction: Literal["up", "down"] | None = None  # a spike or a dip
+    min_units: float | None = None
+    unreviewed: bool = False
+    new: bool = False  # first flagged by the last published run
+    stale: bool = False  # instead of outliers, overrides whose qty has changed
+
+
+def list_outliers(
+    connection: Connection, tables: Tables, filters: Filters, limit: int | None = None, offset: int = 0
+) -> list[dict[str, Any]]:
+    """Rows with the keys COLUMNS. Those that are flagged but not moved rank by their distance from expected."""
+    if filters.stale and not tables.indexed:
+        set_local(connection, enable_nestloop="off")
+    query = tables.sql(statement("list_outliers"), chosen=_chosen(tables, filters), limit=limit, offset=offset)
+    return connection.cursor(row_factory=dict_row).execute(query).fetchall()
+
+
+def count_outliers(connection: Connection, tables: Tables, filters: Filters) -> int:
+    [(count,)] = connection.execute(tables.sql("SELECT count(*) FROM {chosen}", chosen=_chosen(tables, filters)))
+    return count
+
+
+def _chosen(tables: Tables, filters: Filters) -> sql.Composed:
+    """A FROM item `d` with the columns of detected_outliers, and its WHERE clause."""
+    conditions = {
+        "strpos(lower(unique_id), lower({search})) > 0": filters.search,
+        "date >= {since}": filters.since,
+        "date <= {until}": filters.until,
+        "original_value > coalesce(expected, corrected_value)": filters.direction == "up",
+        "original_value < coalesce(expected, corrected_value)": filters.direction == "down",
+        "abs(original_value - corrected_value) >= {min_units}": filters.min_units,
+        "correction_method NOT IN ('override_keep', 'override_set', 'override_accept')": filters.unreviewed,
+        "run_id = (SELECT max(run_id) FROM {runs} WHERE status = 'published')": filters.new,
+    }
+    where = " AND ".join(["{own}", *(condition for condition, wanted in conditions.items() if wanted)])
+    source = tables.sql(f"({statement('stale_overrides')})" if filters.stale else "{outliers}")
+    values = {name: getattr(filters, name) for name in ("search", "since", "until", "min_units")}
+    return tables.sql(f"{{source}} d WHERE {where}", source=source, own=tables.in_own(filters.series), **values)

@@ -1,0 +1,8 @@
+-- Overrides whose qty has changed or gone, in the shape of detected_outliers and with today's values.
+SELECT s.unique_id, s.date, nullif({qty}, 'NaN') AS original_value, nullif({corrected}, 'NaN') AS corrected_value,
+       x.detection_method, x.correction_method, x.z_score, x.lower_bound, x.upper_bound, x.expected,
+       x.reason, x.run_id
+FROM {overrides} s
+LEFT JOIN {demand} d ON {match}
+LEFT JOIN {outliers} x ON (x.unique_id, x.date, x.original_value) = (s.unique_id, s.date, {qty})
+WHERE {qty} IS DISTINCT FROM s.original_qty
