@@ -93,3 +93,12 @@ def test_hampel_finds_a_spike_anywhere_and_mirrors(position):
     forward, backward = judge([values], "hampel"), judge([values[::-1]], "hampel")
     for name in ("flagged", "expected", "lower", "upper"):
         assert np.array_equal(getattr(forward, name), getattr(backward, name)[::-1])
+
+
+@pytest.mark.parametrize(
+    ("n", "cap"), [(3, 1), (7, 1), (8, 2), (12, 3), (16, 4), (20, 8), (22, 10), (30, 14)]
+)
+def test_esd_caps_its_suspects_on_a_short_series(n, cap):
+    values = np.arange(n, dtype=float)
+    values[-cap - 1 :] = n * 100.0 ** np.arange(1, cap + 2)
+    assert len(flags(values, "esd", max_outliers=100)) == cap

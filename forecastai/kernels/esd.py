@@ -5,31 +5,38 @@ import math
 from forecastai.kernels.jit import kernel
 from forecastai.panel import Flags, Floats, Ints
 
+# Squares are summed in units of the series' range. Below this, what is left of them nears underflow.
+LEAST_SQUARES = 1e-200
+
 
 @kernel
-def _accumulate(ranked: Floats, pivot: int, stop: int, step: int, sums: Floats, norms: Floats) -> None:
-    """Running sums and root sums of squares of the distances from `pivot`, outward to `stop`.
+def _accumulate(ranked: Floats, pivot: int, stop: int, unit: float, sums: Floats, squares: Floats) -> None:
+    """Running sums of the distances from `pivot`, and of their squares, as far as `stop`.
 
-    Outward, so that a removed point leaves no rounding behind; as roots, so that none overflows.
+    They run outward so that a removed point, however large, leaves no rounding error behind.
     """
-    sums[pivot] = norms[pivot] = 0.0
+    step = 1 if stop > pivot else -1
+    total = square = sums[pivot] = squares[pivot] = 0.0
     for place in range(pivot + step, stop + step, step):
-        distance = ranked[place] - ranked[pivot]
-        sums[place] = sums[place - step] + distance
-        norms[place] = math.hypot(norms[place - step], distance)
+        distance = (ranked[place] - ranked[pivot]) / unit
+        total += distance
+        square += distance * distance
+        sums[place], squares[place] = total, square
 
 
 @kernel
 def _flag(values: Floats, cut: float, side: int, count: int, flagged: Flags) -> None:
     """Flag the `count` values at or beyond `cut` on one side. Of values that tie, the earliest go."""
     for slot in range(len(values)):
-        if side * values[slot] > side * cut:
-            flagged[slot] = True
-            count -= 1
+        beyond = side * values[slot] > side * cut
+        flagged[slot] |= beyond
+        count -= beyond
     for slot in range(len(values)):
-        if count and values[slot] == cut and not flagged[slot]:
+        if values[slot] == cut and not flagged[slot]:
             flagged[slot] = True
             count -= 1
+            if not count:
+                return
 
 
 @kernel
@@ -52,22 +59,21 @@ def remove_extremes(
     `ranked` is `values` sorted by series, `critical[n]` the limit for n points, and `work` two rows
     as long as `values`. The points that stay give `means` and `reaches`, the half-width of their band.
     """
-    sums, norms = work[0], work[1]
+    sums, squares = work[0], work[1]
     for series in range(len(known)):
         start, end = offsets[series], offsets[series + 1]
         low = kept_low = start
         high = kept_high = last = start + known[series] - 1
-        pivot = -1
+        pivot, unit = -1, 1.0
         significant = True  # so that the whole series gives the first band
         for removed in range(suspects[series] + 1):
-            if not low <= pivot <= high:
-                pivot = (low + high) // 2
-                for stop, step in ((low, -1), (high, 1)):
-                    _accumulate(ranked, pivot, stop, step, sums, norms)
-            n = high - low + 1
-            total, norm = sums[low] + sums[high], math.hypot(norms[low], norms[high])
-            mean = ranked[pivot] + total / n
-            deviation = norm * math.sqrt((1 - (total / norm) ** 2 / n) / (n - 1)) if norm else 0.0
+            if not low <= pivot <= high or squares[low] + squares[high] < LEAST_SQUARES:
+                pivot, unit = (low + high) // 2, (ranked[high] - ranked[low]) or 1.0
+                _accumulate(ranked, pivot, low, unit, sums, squares)
+                _accumulate(ranked, pivot, high, unit, sums, squares)
+            n, total = high - low + 1, sums[low] + sums[high]
+            mean = ranked[pivot] + total / n * unit
+            deviation = math.sqrt((squares[low] + squares[high] - total * total / n) / max(n - 1, 1)) * unit
             if significant:
                 kept_low, kept_high = low, high
                 means[series] = mean

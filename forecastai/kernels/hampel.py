@@ -1,33 +1,35 @@
 """The median and the median absolute deviation of a moving window."""
 
+import math
+
+from numba import uintp
+
 from forecastai.kernels.jit import kernel
 from forecastai.panel import Floats, Ints
 
 
 @kernel
-def _rank(window: Floats, size: int, value: float) -> int:
-    """How many of the window's first `size` values, which ascend, are below `value`."""
-    low = 0
-    while size > 1:
-        half = size // 2
-        low += half * (window[low + half - 1] < value)
-        size -= half
-    return low + (size > 0 and window[low] < value)
+def _slide(window: Floats, size: int, leaving: float, entering: float) -> None:
+    """Swap one value of an ascending window for another. Infinity pads it, and stands for no value.
+
+    A pass with no branch beats a search, whose turns the processor cannot predict.
+    """
+    previous = -math.inf
+    for place in range(size + 1):
+        here, following = window[uintp(place)], window[uintp(place + 1)]  # unsigned: no check for negatives
+        staying = here if here < leaving else following
+        lesser = staying if staying < entering else entering
+        window[uintp(place)] = previous if previous > lesser else lesser
+        previous = staying
 
 
 @kernel
 def _distance(window: Floats, size: int, centre: float, rank: int) -> float:
-    """The distance from `centre` that has `rank` smaller ones.
-
-    The nearest values are neighbours in the sorted window, so bisection finds where they begin.
-    """
-    low, high = 0, size - 1 - rank
-    while low < high:
-        middle = (low + high) // 2
-        move_up = centre - window[middle] > window[middle + rank + 1] - centre
-        low = middle + 1 if move_up else low
-        high = high if move_up else middle
-    return max(centre - window[low], window[low + rank] - centre)
+    """The distance from `centre` that has `rank` smaller ones: the nearest values are neighbours."""
+    least = math.inf
+    for low in range(size - rank):
+        least = min(least, max(centre - window[uintp(low)], window[uintp(low + rank)] - centre))
+    return least
 
 
 @kernel
@@ -36,27 +38,22 @@ def moving_median(
 ) -> None:
     """Describe the known values from `before` slots back to `after` slots on, within each series.
 
-    `window` is work space of that width. Slots whose window holds nothing known are not written.
+    `window` holds two more infinities than that. Slots with nothing known around them are not written.
     """
     for series in range(len(offsets) - 1):
         start, end = offsets[series], offsets[series + 1]
-        size = 0
-        for slot in range(max(start - after, 2 * start - end), end):
-            entering = slot + min(after, end - start)
-            leaving = slot - before - 1
-            if leaving >= start and values[leaving] == values[leaving]:
-                size -= 1
-                for place in range(_rank(window, size, values[leaving]), size):
-                    window[place] = window[place + 1]
-            if entering < end and values[entering] == values[entering]:
-                rank = _rank(window, size, values[entering])
-                for place in range(size, rank, -1):
-                    window[place] = window[place - 1]
-                window[rank] = values[entering]
-                size += 1
+        size, ahead = 0, min(after, end - start)
+        for slot in range(start - ahead, end):
+            leaving = values[slot - before - 1] if slot - before > start else math.nan
+            entering = values[slot + ahead] if slot + ahead < end else math.nan
+            leaves, enters = not math.isnan(leaving), not math.isnan(entering)
+            _slide(window, size, leaving if leaves else math.inf, entering if enters else math.inf)
+            size += enters - leaves
             if slot >= start and size:
                 centre = window[(size - 1) // 2] / 2 + window[size // 2] / 2
                 mad = _distance(window, size, centre, size // 2)
                 if size % 2 == 0:
                     mad = mad / 2 + _distance(window, size, centre, size // 2 - 1) / 2
                 medians[slot], mads[slot] = centre, mad
+        for place in range(size):
+            window[place] = math.inf

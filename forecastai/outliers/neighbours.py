@@ -20,5 +20,5 @@ def interpolated(values: Floats, offsets: Ints, curve: str = "linear") -> Floats
 def window_medians(values: Floats, offsets: Ints, width: int) -> tuple[Floats, Floats]:
     """The median and the MAD of the `width` slots centred on each. An even window leans back in time."""
     medians, mads = np.full((2, len(values)), np.nan)
-    moving_median(values, offsets, width // 2, (width - 1) // 2, np.empty(width), medians, mads)
+    moving_median(values, offsets, width // 2, (width - 1) // 2, np.full(width + 2, np.inf), medians, mads)
     return medians, mads
