@@ -96,7 +96,7 @@ def test_hampel_finds_a_spike_anywhere_and_mirrors(position):
 
 
 @pytest.mark.parametrize(
-    ("n", "cap"), [(3, 1), (7, 1), (8, 2), (12, 3), (16, 4), (20, 8), (22, 10), (30, 14)]
+    ("n", "cap"), [(3, 1), (7, 1), (8, 2), (12, 3), (16, 4), (20, 8), (22, 10), (24, 11)]
 )
 def test_esd_caps_its_suspects_on_a_short_series(n, cap):
     values = np.arange(n, dtype=float)
