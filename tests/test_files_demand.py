@@ -72,6 +72,7 @@ SAME = {
     "titles and captions": "Sales, by item\nDate,2024-03-05\n\n"
     + PLAIN
     + ",,\n \nTotal,,1210.5\nSource: ERP\n",
+    "filters and subtotals": "Item:,all,Period:,2024\n\n" + PLAIN + "NA Total,,3\n",
     "usual names": PLAIN.replace(HEADER, " SKU ,Month,Units\n"),
     "unknown names": PLAIN.replace(HEADER, "Report\nwhat,when,how many\n"),
     "across": "item,Jan 2024,Feb-24,Total\n007,1200.5,7,1207.5\nNA,3,0,3\nTotal,1203.5,7,1210.5\n",
@@ -90,7 +91,8 @@ def test_one_line_says_what_was_understood(save):
     path = save("sku;week;units;price\nA;13.01.2024;1,5;2\nA;20.01.2024;;2\nEnd of report\n")
     assert read_demand(path, ReadOptions()).understood == (
         "Read sales.csv: text with semicolons; long, id 'sku', date 'week', quantity 'units', "
-        "not using 'price'; dates day first; decimal comma; 1 series, 2 rows, 1 empty cell; "
+        "not using 'price'; dates day first; decimal comma; 1 series, 2 rows "
+        "from 2024-01-13 to 2024-01-20, 1 empty cell; "
         "left out 1 row of notes or totals (from row 4, 'End of report')."
     )
 
@@ -153,6 +155,21 @@ def test_weeks_that_look_like_months(save):
     assert rows_of(save(HEADER + "A,2024-09,1\n"), date_order="yw") == [("A", "2024-02-26", 1)]
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "date"),
+    [
+        ("week", "2024-09", "2024-02-26"),
+        ("week", "202409", "2024-02-26"),
+        ("Year,Week", "2024,9", "2024-02-26"),
+        ("quarter,year", "4,2024", "2024-10-01"),
+        ("quarter", "2024-04", "2024-04-01"),
+        ("day,month,year", "2,3,2024", "2024-03-02"),
+    ],
+)
+def test_a_header_says_what_a_period_counts(save, header, cells, date):
+    assert rows_of(save(f"sku,{header},qty\nA,{cells},1\n")) == [("A", date, 1)]
+
+
 def test_dates_that_are_regular_either_way_need_the_option(save):
     path = save(HEADER + "".join(f"A,01/{n:02}/2024,1\n" for n in range(1, 13)))
     with pytest.raises(
@@ -213,6 +230,10 @@ def test_a_mark_in_doubt_needs_the_option(save, cell, point, comma):
         ("date,qty,who\n2024-01-01,5,a\n2024-01-02,5,b\n", "--id-column, or --series-name"),
         ("sku,2024-01,2024-02,2024-13\nA,1,2,3\n", "'2024-13' is not"),
         ("sku,2024-01-01,2024-02-01,2024-02-30\nA,1,2,3\n", "'2024-02-30' is not headed by a date"),
+        ("id,date,family,sales\n0,2024-01-01,a,5\n1,2024-01-02,a,5\n", "'id', 'family'.*--id-column"),
+        ("nr,date,sold\n1,2024-01-01,5\n2,2024-01-02,5\n", "'nr', 'sold'.*--qty-column"),
+        ("Year,Jan,Feb,Mar\n2023,1,2,3\n", "have no year"),
+        (HEADER + "A,Jan 01,1\nA,Jan 08,1\n", "'Jan 01' seem to lack a year"),
         ("sku,2024-01,2024-02,Jan 2024\nA,1,2,3\n", "two columns of row 2"),
     ],
 )

@@ -8,7 +8,7 @@ import sys
 import click
 
 from forecastai import __version__
-from forecastai.cli import database, run
+from forecastai.cli import database, files, run
 from forecastai.cli.terminal import plain
 from forecastai.errors import ForecastaiError
 
@@ -34,6 +34,9 @@ def outliers() -> None:
 
 
 db.add_command(database.upgrade)
+db.add_command(files.load)
+db.add_command(files.export)
+outliers.add_command(files.clean)
 outliers.add_command(run.run)
 outliers.add_command(run.runs)
 

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -20,13 +20,17 @@ from forecastai.files.text import STORED_NUMBER, quoted
 Period = tuple[dt.date, dt.date]  # first and last day
 
 ANY_ORDER = ""
-_WEEKS_IF_TOLD = "told"  # one mistyped 2024-13 must not turn a file of months into weeks
+# Readings that only a header or an option turns on: one mistyped 2024-13 must not make months weeks.
+WEEK, QUARTER = "week", "quarter"
 YEARS = range(1800, 2200)  # outside these, a date is a typing error or a placeholder such as 9999-12-31
 EXCEL_EPOCH = dt.date(1899, 12, 30)
 EXCEL_DAYS = range(20_000, 80_000)  # 1954 to 2119
 # One order wins when its dates fill this share of a calendar and no other order fills half of one.
 REGULAR, IRREGULAR = 0.8, 0.5
 
+LONGEST_GAP = 100  # days, on average, between months that have two-digit years: a quarter and a bit
+
+_MONTH_AND_NUMBER = r"\s*[^\W\d]{3,}\W*\d\d\s*"
 _TIME = r"(?i)[T\s]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(Z|UTC|[+-]\d\d(:?\d\d)?)?\s*$"
 # English, German, Dutch, French, Spanish, Portuguese and Italian, without accents.
 _MONTH_NAMES = (
@@ -67,8 +71,8 @@ _SHAPES = {
     "MnY": {ANY_ORDER: "mdy"},
     "Mnn": {ANY_ORDER: "mdy"},
     "YMn": {ANY_ORDER: "ymd"},
-    "Yn": {ANY_ORDER: "ym", _WEEKS_IF_TOLD: "yw"},
-    "nY": {ANY_ORDER: "my", _WEEKS_IF_TOLD: "wy"},
+    "Yn": {ANY_ORDER: "ym", WEEK: "yw", QUARTER: "yq"},
+    "nY": {ANY_ORDER: "my", WEEK: "wy", QUARTER: "qy"},
     "YM": {ANY_ORDER: "ym"},
     "MY": {ANY_ORDER: "my"},
     "Mn": {ANY_ORDER: "my"},
@@ -92,7 +96,7 @@ def readings(text: str) -> dict[str, Period]:
         return {ANY_ORDER: (day, day)}
     orders = None
     if re.fullmatch(r"\d{6}|\d{8}", text):
-        orders = {"ymd": "ym", "yw": "yw"} if len(text) == 6 else None
+        orders = {"ymd": "ym", "yw": "yw", WEEK: "yw"} if len(text) == 6 else None
         text = f"{text[:4]} {text[4:6]} {text[6:]}"
     shape, parts = "", []
     for word in re.findall(r"\d+|[^\d\s./,_'-]+", text):
@@ -136,12 +140,19 @@ def is_date(text: str) -> bool:
 class DateReader:
     """Reads a file's dates block by block.
 
-    `survey` yields all of the file's date cells. It is called only if some date depends on the order.
+    `survey` yields all of the file's date cells. It is called only if a date is in doubt by itself.
     """
 
-    def __init__(self, sheet: Sheet, order: str | None, survey: Callable[[], Iterable[pl.Series]]) -> None:
+    def __init__(
+        self,
+        sheet: Sheet,
+        order: str | None,
+        survey: Callable[[], Iterable[pl.Series]],
+        unit: str = ANY_ORDER,
+    ) -> None:
         self.sheet, self.order, self.survey = sheet, order, survey
-        self.told_weeks = order == "yw"
+        self.unit = WEEK if order == "yw" else unit
+        self.has_years = False
 
     def read(self, cells: pl.Series, *, last_day: bool = False) -> pl.Series:
         """The first (or last) day of each cell's period; null where the cell is no date."""
@@ -153,24 +164,38 @@ class DateReader:
     def error(self, text: str | None, row: int) -> Exception:
         if not text or not text.strip():
             return self.sheet.error("the date is missing. Fill it in, or remove the row.", row)
-        if _WEEKS_IF_TOLD in readings(text):
+        if WEEK in readings(text):
             return self.sheet.error(f"{quoted(text)} is not a month. For weeks, pass --date-order yw.", row)
         order = f" ({DATE_ORDERS[self.order]}, see --date-order)" if self.order else ""
         return self.sheet.error(f"{quoted(text)} is not a date{order}. Write it like 2024-03-31.", row)
 
     def _period(self, text: str) -> Period | None:
         found = readings(text)
-        if self.told_weeks and _WEEKS_IF_TOLD in found:
-            return found[_WEEKS_IF_TOLD]
+        if not self.has_years and found and re.fullmatch(_MONTH_AND_NUMBER, text):
+            self._require_years()
+        if self.unit in found:
+            return found[self.unit]
         if self.order is None and _depends_on_order(text):
             self.order = self._settle()
         return found.get(self.order or ANY_ORDER) or found.get(ANY_ORDER)
 
-    def _settle(self) -> str:
+    @cached_property
+    def _texts(self) -> list[str]:
         texts: set[str] = set()
         for cells in self.survey():
             texts.update(_without_times(cells).drop_nulls().unique())
-        open_texts = sorted(filter(_depends_on_order, texts))
+        return sorted(filter(readings, texts))
+
+    def _require_years(self) -> None:
+        """Jan 24 is a month. But Jan 01, Jan 08 and Jan 15 are days, or else months that lie years apart."""
+        texts = [text for text in self._texts if re.fullmatch(_MONTH_AND_NUMBER, text)]
+        months = {first for text in texts for first, _ in readings(text).values()}
+        if (max(months) - min(months)).days > LONGEST_GAP * len(months):
+            raise self.sheet.error(f"dates such as {quoted(texts[0])} seem to lack a year. Write it in full.")
+        self.has_years = True
+
+    def _settle(self) -> str:
+        open_texts = list(filter(_depends_on_order, self._texts))
         days = {
             order: [readings(text)[order][0] for text in open_texts if order in readings(text)]
             for order in DATE_ORDERS

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from forecastai.files.text import counted, quoted
 from forecastai.panel import Days, Floats, Ints, row_keys, to_date
 
 MAX_ROWS_IN_MEMORY = 100_000_000  # about 15 GB while they are cleaned; the database has no such limit
+SUM_ROWS = 200_000  # handed on at a time
 _KEY = ("unique_id", "date")
 
 
@@ -53,7 +55,20 @@ def read_demand(path: Path, options: ReadOptions) -> Demand:
         raise file.duplicate_error(
             ids[int(series[twins[0]])], to_date(dates[twins[0]]), rows["row"][twins], len(np.unique(repeated))
         )
-    return Demand(ids, series, dates, rows["qty"].to_numpy(writable=True), file.understood(len(ids)))
+    return Demand(ids, series, dates, rows["qty"].to_numpy(writable=True), file.understood())
+
+
+@dataclass
+class Seen:
+    """What the latest pass over a file has met."""
+
+    ids: set[str] = field(default_factory=set)
+    days: set[dt.date] = field(default_factory=set)
+    rows: int = 0
+    empty: int = 0
+    sums: int = 0
+    left_out: int = 0
+    first_left_out: str = ""
 
 
 class DemandFile:
@@ -62,36 +77,39 @@ class DemandFile:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.layout = layout = find_layout(path, options)
         self.table, self.sheet, self.aggregate = layout.table, layout.table.sheet, options.aggregate
-        self.dates = DateReader(self.sheet, options.date_order, self._date_cells)
+        self.dates = DateReader(self.sheet, options.date_order, self._date_cells, layout.unit)
         self.numbers = NumberReader(
             self.sheet, options.decimal, lambda: map(self._cells, self.table.blocks())
         )
-        self.rows = self.empty = self.sums = 0
-        self.left_out = 0
-        self.first_left_out = ""
+        self.seen = Seen()
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """Frames of row (its number in the file), unique_id, date and qty (null when missing)."""
+        self.seen = Seen()
         batches = (batch for batch in map(self._read, self.table.blocks()) if batch.height)
-        yield from self._summed(batches, PERIODS[self.aggregate]) if self.aggregate else batches
-        if not self.rows:
+        for batch in self._summed(batches, PERIODS[self.aggregate]) if self.aggregate else batches:
+            self.seen.ids.update(batch["unique_id"].unique().to_list())
+            self.seen.days.update(batch["date"].unique().to_list())
+            yield batch
+        if not self.seen.rows:
             raise self.sheet.error(f"found no row with a date and a quantity ({self.layout}).")
 
-    def understood(self, series: int) -> str:
+    def understood(self) -> str:
         """One line on how the file was read, once all batches are through."""
-        parts = [self.sheet.form, str(self.layout)]
+        seen, parts = self.seen, [self.sheet.form, str(self.layout)]
         if self.dates.order:
             parts.append(f"dates {DATE_ORDERS[self.dates.order]}")
         if self.numbers.decimal:
             parts.append(f"decimal {self.numbers.decimal}")
-        parts.append(f"{series:,} series, {counted(self.rows, 'row')}")
-        if self.empty:
-            parts[-1] += f", {counted(self.empty, 'empty cell')}"
+        parts.append(f"{len(seen.ids):,} series, {counted(seen.rows, 'row')}")
+        parts[-1] += f" from {min(seen.days)} to {max(seen.days)}"
+        if seen.empty:
+            parts[-1] += f", {counted(seen.empty, 'empty cell')}"
         if self.aggregate:
-            parts.append(f"summed by {self.aggregate} into {counted(self.sums, 'row')}")
-        if self.left_out:
+            parts.append(f"summed by {self.aggregate} into {counted(seen.sums, 'row')}")
+        if seen.left_out:
             parts.append(
-                f"left out {counted(self.left_out, 'row')} of notes or totals ({self.first_left_out})"
+                f"left out {counted(seen.left_out, 'row')} of notes or totals ({seen.first_left_out})"
             )
         return f"Read {self.sheet.path.name}: {'; '.join(parts)}."
 
@@ -151,10 +169,10 @@ class DemandFile:
                 "qty": values,
             }
         ).filter(wanted)
-        self.empty += rows["qty"].null_count()
+        self.seen.empty += rows["qty"].null_count()
         if width > 1:  # a grid has a cell for every period, whether or not the series existed then
             rows = rows.drop_nulls("qty")
-        self.rows += rows.height
+        self.seen.rows += rows.height
         return rows
 
     def _periods(self) -> pl.Series:
@@ -172,11 +190,11 @@ class DemandFile:
             filled = [cell for cell in cells if cell and cell.strip()]
             dated = re.search(r"\d", date or "") and (len(filled) > 1 or re.match(r"\s*\d", date))
             valued = any(re.search(r"\d", cells[column] or "") for column in self.layout.quantities)
-            is_total = any(re.match(TOTAL, cell) for cell in filled)
+            is_total = any(re.match(TOTAL, cell) or cell.endswith(" Total") for cell in filled)
             if dated or (valued and not is_total):
                 raise self.dates.error(date, row)
-            self.first_left_out = self.first_left_out or f"from row {row}, {quoted(filled[0])}"
-            self.left_out += 1
+            self.seen.first_left_out = self.seen.first_left_out or f"from row {row}, {quoted(filled[0])}"
+            self.seen.left_out += 1
 
     def _summed(self, batches: Iterable[pl.DataFrame], every: str) -> Iterator[pl.DataFrame]:
         """Memory follows the number of sums, not of order lines."""
@@ -187,8 +205,8 @@ class DemandFile:
                 parts = [_sum(parts)]
         if parts:
             sums = _sum(parts)
-            self.sums = sums.height
-            yield from sums.iter_slices(200_000)
+            self.seen.sums = sums.height
+            yield from sums.iter_slices(SUM_ROWS)
 
 
 def _filled_cells() -> pl.Expr:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate
 from pathlib import Path
 
-from forecastai.files.dates import is_date, readings
+from forecastai.files.dates import ANY_ORDER, QUARTER, WEEK, is_date, readings
+from forecastai.files.header import find_header
 from forecastai.files.numbers import MISSING, is_number
 from forecastai.files.options import ReadOptions
-from forecastai.files.sheets import Sheet
 from forecastai.files.table import (
     DATE_NAMES,
     ID_JOINER,
@@ -20,7 +20,6 @@ from forecastai.files.table import (
     QTY_NAMES,
     Table,
     find_table,
-    has_name,
     plain,
 )
 
@@ -29,6 +28,7 @@ _NEEDED = (
     "a header row with a date and a quantity (such as unique_id, date, qty; or name them with "
     "--date-column and --qty-column), or periods across the header"
 )
+_DATE_PARTS = ("year", "month", "day", "week", "quarter")
 _ID_ADVICE = "Name it with --id-column, repeated for an id of several columns."
 
 
@@ -39,6 +39,12 @@ class Layout:
     dates: list[int]  # empty when the periods run across the header
     quantities: list[int]
     names: list[str] = field(default_factory=list)  # the series of each quantity column
+
+    @property
+    def unit(self) -> str:
+        """What the 4 of "2024 4" counts, where a header says so."""
+        headers = {plain(self.table.names[column]) for column in self.dates}
+        return WEEK if WEEK in headers else QUARTER if QUARTER in headers and len(headers) > 1 else ANY_ORDER
 
     def __str__(self) -> str:
         label = self.table.label
@@ -52,8 +58,9 @@ class Layout:
         elif len(self.quantities) > 1:
             parts = ["one column per item", f"date {label(*self.dates)}"]
         else:
-            parts = [*["long"][: len(self.ids)], ids, f"date {label(*self.dates)}"]
-            parts.append(f"quantity {label(*self.quantities)}")
+            parts = ["long", ids, f"date {label(*self.dates)}", f"quantity {label(*self.quantities)}"]
+        if self.table.header:
+            parts.append(f"header on row {self.table.header + 1}")
         used = {*self.ids, *self.dates, *self.quantities}
         if unused := [column for column in _filled(self.table) if column not in used]:
             parts.append(f"not using {label(*unused)}")
@@ -61,7 +68,7 @@ class Layout:
 
 
 def find_layout(path: Path, options: ReadOptions) -> Layout:
-    table = find_table(path, options, lambda sheet: _find_header(sheet, options), _NEEDED)
+    table = find_table(path, options, lambda sheet: find_header(sheet, options), _NEEDED)
     ids = table.given(options.id_columns, "--id-column")
     quantities = table.given(options.qty_columns, "--qty-column")
     dates = table.given(options.date_columns, "--date-column")
@@ -74,50 +81,6 @@ def find_layout(path: Path, options: ReadOptions) -> Layout:
     if not dates:
         return _periods_across(table, ids, free, options)
     return _dates_down(table, ids, dates, quantities, [c for c in free if c not in dates], options)
-
-
-def _find_header(sheet: Sheet, options: ReadOptions) -> int | None:
-    rows = {r: [cell.strip() for cell in row] for r, row in enumerate(sheet.head) if "".join(row).strip()}
-    date_names = [[plain(name) for name in options.date_columns], *DATE_NAMES]
-    other_names = [[plain(name) for name in options.id_columns + options.qty_columns], *ID_NAMES, *QTY_NAMES]
-    # From the strongest evidence to the weakest.
-    headers = chain(
-        (r for r, row in rows.items() if has_name(row, date_names) and has_name(row, other_names)),
-        _headers_by_dates(rows),
-        (r for r, row in rows.items() if _count(row) > 1 and has_name(row, [*date_names, *ID_NAMES])),
-        (r for r in [r for r in rows if _count(rows[r]) > 2][:1] if _has_numbered_periods(rows[r])),
-    )
-    return next(headers, None)
-
-
-def _headers_by_dates(rows: dict[int, list[str]]) -> Iterator[int]:
-    """A row of dates with numbers under them, or the row above a column of dates."""
-    numbers, cells = list(rows), list(rows.values())
-    for place, row in enumerate(cells):
-        below = cells[place + 1 : place + 4]
-        dated = [c for c, cell in enumerate(row) if is_date(cell)]
-        under = [line[c] for line in below for c in dated if c < len(line)]
-        if len(dated) > 1 and any(map(is_number, under)) and not any(map(is_date, under)):
-            yield numbers[place]
-        dated = [c for c in dated if all(c < len(line) and is_date(line[c]) for line in below[:1])]
-        if dated and any(is_number(cell) for line in (row, *below) for cell in line):
-            # A first row of data whose date is mistyped must not pass for the header.
-            above = place - 1
-            while above > 0 and any(map(is_number, cells[above])) and _count(cells[above - 1]) >= _count(row):
-                above -= 1
-            header = cells[above] if above >= 0 else []
-            if len(header) > max(dated[0], 1) and not re.match(r"\d", header[dated[0]]):
-                yield numbers[above]
-
-
-def _has_numbered_periods(row: list[str]) -> bool:
-    """Such as 2023, 2024 or 202401, 202402."""
-    periods = [cell for cell in row if readings(cell)]
-    return len(periods) > 1 and not any(map(is_date, periods)) and all(a < b for a, b in pairwise(periods))
-
-
-def _count(row: list[str]) -> int:
-    return sum(map(bool, row))
 
 
 def _filled(table: Table) -> list[int]:
@@ -133,10 +96,12 @@ def _date_columns(table: Table, free: list[int]) -> list[int]:
     """Empty when the periods run across the header."""
     if sum(is_date(name) for name in table.names) > 1:
         return []
-    parts = [table.usual([[name]], free) for name in ("year", "month", "day")]
+    year, month, day, week, quarter = (table.usual([[name]], free) for name in _DATE_PARTS)
     whole = [column for column in free if _mostly(table, column, is_date)]
-    if not whole and parts[0] and parts[1]:
-        return parts[0] + parts[1] + parts[2]
+    if not whole and year and (week or month or quarter):
+        return year + (month + day if month and (day or not week) else week or quarter)
+    if not whole and sum(is_date(f"{name} 2000") for name in table.names) > 2:
+        raise table.sheet.error("the periods in the header have no year. Write them like Jan 2024.")
     dated = [column for column in free if _mostly(table, column, readings)]
     found = table.usual(DATE_NAMES, whole) or table.usual(DATE_NAMES[:-1], dated) or whole
     found = found or table.usual(DATE_NAMES, free)
@@ -154,11 +119,8 @@ def _periods_across(table: Table, ids: list[int], free: list[int], options: Read
         raise table.sheet.error("the periods run across the header, so --qty-column does not apply. Drop it.")
     for column in set(free).difference(periods):
         name = table.names[column]
-        if (
-            column > periods[0]
-            and re.match(r"(?!\d{4}$)\d|$|\w{3}\W+\d+$", name)
-            and not re.search("(?i)total", name)
-        ):
+        like_a_period = re.match(r"(?!\d{4}$)\d|\w{3}\W+\d+$", name) or (not name and column > periods[0])
+        if like_a_period and "total" not in name.lower() and _mostly(table, column, is_number):
             raise table.sheet.error(
                 f"column {table.label(column)} is not headed by a date. Correct or remove it."
             )
@@ -178,33 +140,43 @@ def _dates_down(
     free: list[int],
     options: ReadOptions,
 ) -> Layout:
-    if not ids and not options.series_name and (usual := table.usual(ID_NAMES, free)):
-        ids = table.only(usual, "the series id", _ID_ADVICE)
+    needs_id = not ids and not options.series_name
+    if needs_id and (usual := [c for c in table.usual(ID_NAMES, free) if not _counts_rows(table, c, free)]):
+        ids, needs_id = table.only(usual, "the series id", _ID_ADVICE), False
     free = [column for column in free if column not in ids]
-    # Columns without a header are row numbers or remarks, unless they are all there is.
-    headed = [column for column in free if table.names[column]] or free
-    words = [c for c in headed if any(row[c] for row in table.sample) and _is_words(table, c)]
+    words = [column for column in free if _is_words(table, column)]
+    # Numbers without a header are row numbers, unless they are all there is.
+    numbers = [c for c in free if c not in words and table.names[c]] or [c for c in free if c not in words]
     if not quantities:
-        quantities = table.usual(QTY_NAMES, free)
-        if not quantities and not (ids or words or options.series_name):
-            calendar = table.usual([[name for group in DATE_NAMES for name in group]], headed)
-            quantities = [c for c in headed if c not in calendar and not re.match(TOTAL, table.names[c])]
-        if len(quantities) < 2 or table.usual(QTY_NAMES, free):
-            candidates = quantities or [column for column in headed if column not in words]
-            quantities = table.only(candidates, "the quantity", "Name it with --qty-column.")
+        usual = table.usual(QTY_NAMES, free)
+        items = [
+            c
+            for c in numbers
+            if not re.match(TOTAL, table.names[c]) and plain(table.names[c]) not in _DATE_PARTS
+        ]
+        if needs_id and not usual and not words and items and not items[0] < dates[0] < items[-1]:
+            quantities = items
+        else:
+            quantities = table.only(usual or numbers, "the quantity", "Name it with --qty-column.")
     if len(quantities) > 1:
-        if ids or options.series_name:
+        if not needs_id:
             raise table.sheet.error("several --qty-column are one series each, and take no other id.")
         return Layout(table, [], dates, quantities, _item_names(table, quantities))
-    others = [c for c in free if c not in quantities and (table.names[c] or _is_words(table, c))]
-    if not ids and not options.series_name and others and not (options.qty_columns and not words):
+    others = sorted({*words, *(() if options.qty_columns else numbers)} - {*quantities})
+    if needs_id and others:
         if len(others) > 1 or not _tells_series_apart(table, others[0], dates):
             raise table.sheet.error(
-                f"cannot tell whether {table.label(*others)} name the series. "
+                f"cannot tell whether the series id is in {table.label(*others)}. "
                 "Pass --id-column, or --series-name if the file is one series."
             )
         ids = others
     return Layout(table, ids, dates, quantities, [] if ids else [_series_name(table, options)])
+
+
+def _counts_rows(table: Table, column: int, free: list[int]) -> bool:
+    """Beside other columns, one called just "id" that never repeats is a row's key and not a series'."""
+    cells = [row[column] for row in table.sample if row[column]]
+    return plain(table.names[column]) == "id" and len(free) > 2 and len(set(cells)) == len(cells)
 
 
 def _is_words(table: Table, column: int) -> bool:

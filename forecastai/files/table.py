@@ -29,7 +29,7 @@ ID_NAMES: Names = (
         for suffix in ("", "id", "code", "no", "nr", "number")
         if thing + suffix != "stock"
     ],
-    ["id"],
+    ["id", "code"],
 )
 DATE_NAMES: Names = (
     ["date", "ds"],

@@ -1,0 +1,119 @@
+"""forecastai outliers clean, db load and db export"""
+
+import datetime as dt
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from forecastai.cli import options
+from forecastai.cli.reading import demand_reading_options
+from forecastai.cli.summary import print_summary
+from forecastai.cli.terminal import plain, print_json
+from forecastai.errors import ForecastaiError
+from forecastai.files.options import ReadOptions
+
+
+@click.command()
+@click.argument("source", metavar="IN", type=options.FILE)
+@click.option("--output", "-o", required=True, type=options.FILE, help="A .csv, .csv.gz, .xlsx or .parquet.")
+@options.config_option
+@click.option("--events", type=options.FILE, help="A file of promotions, stock-outs and the like.")
+@options.as_of_option
+@options.json_option
+@demand_reading_options
+def clean(
+    source: Path,
+    output: Path,
+    config: Path | None,
+    events: Path | None,
+    as_of: dt.date | None,
+    as_json: bool,
+    reading: ReadOptions,
+) -> None:
+    """Clean a CSV, TSV, xlsx or Parquet file into a new file, with no database.
+
+    \b
+    Example:  forecastai outliers clean sales.xlsx --output cleaned.xlsx
+    """
+    from forecastai.config_file import load_config
+    from forecastai.files.demand import read_demand
+    from forecastai.files.planner import read_events
+    from forecastai.files.writer import check_target
+    from forecastai.outliers.summary import summarise
+    from forecastai.pipeline.clean_file import clean_to_file
+
+    loaded = load_config(config)
+    settings, as_of = loaded.outlier_detection, as_of or loaded.database.today()
+    check_target(output, [source, events, config])
+    same_style = ReadOptions(encoding=reading.encoding, date_order=reading.date_order)
+    known = read_events(events, same_style) if events else None
+    demand = read_demand(source, reading)
+    click.echo(plain(demand.understood), err=True)
+    tally = clean_to_file(demand, output, settings, as_of, known)
+    method = {"detection_method": settings.detection_method, "correction_method": settings.corrector}
+    files = {"read": demand.understood, "output": str(output)}
+    print_summary({**files, "as_of": as_of.isoformat(), **method, **summarise(tally)}, as_json)
+    if not as_json:
+        click.echo(f"Wrote {plain(str(output))}.")
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.database_options
+@options.json_option
+@demand_reading_options
+def load(
+    file: Path, config: Path | None, database_url: str | None, as_json: bool, reading: ReadOptions
+) -> None:
+    """Insert or update demand from a CSV, TSV, xlsx or Parquet file, all or nothing.
+
+    A row whose quantity changes loses its correction until the next run.
+
+    \b
+    Example:  forecastai db load orders.csv --id-column store --id-column sku --aggregate week
+    """
+    from forecastai.config_file import load_config
+    from forecastai.db.connection import open_database, transaction
+    from forecastai.db.tables import inspect_tables
+    from forecastai.files.demand import DemandFile
+    from forecastai.pipeline.transfer import load_file
+
+    settings, demand = load_config(config).database, DemandFile(file, reading)
+    with open_database(database_url, settings, create=True) as target:
+        if target.embedded:  # anyone else's schema changes only on `db upgrade`
+            try:
+                with transaction(target) as connection:
+                    inspect_tables(connection, settings)
+            except ForecastaiError:
+                from forecastai.db.migrating import upgrade
+
+                upgrade(target)
+        loaded = load_file(demand, target)
+    click.echo(plain(demand.understood()), err=True)
+    if as_json:
+        print_json({"read": demand.understood(), "database": target.name, **asdict(loaded)})
+    else:
+        counts = ", ".join(f"{count:,} {name}" for name, count in asdict(loaded).items())
+        click.echo(plain(f"Rows of {settings.table} in {target.name}: {counts}."))
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.database_options
+def export(file: Path, config: Path | None, database_url: str | None) -> None:
+    """Write unique_id, date, qty and corrected_qty to a .csv, .csv.gz, .xlsx or .parquet file.
+
+    \b
+    Example:  forecastai db export demand.parquet
+    """
+    from forecastai.config_file import load_config
+    from forecastai.db.connection import open_database
+    from forecastai.files.text import counted
+    from forecastai.files.writer import check_target
+    from forecastai.pipeline.transfer import export_file
+
+    check_target(file, [config])
+    with open_database(database_url, load_config(config).database) as target:
+        rows = export_file(file, target)
+    click.echo(plain(f"Wrote {counted(rows, 'row')} from {target.name} to {file}."))

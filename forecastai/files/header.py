@@ -1,0 +1,58 @@
+"""Finding the header of a demand table below titles and export details."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+from forecastai.files.dates import is_date, readings
+from forecastai.files.numbers import is_number
+from forecastai.files.options import ReadOptions
+from forecastai.files.sheets import Sheet
+from forecastai.files.table import DATE_NAMES, ID_NAMES, QTY_NAMES, has_name, plain
+
+
+def find_header(sheet: Sheet, options: ReadOptions) -> int | None:
+    """Its position in `sheet.head`."""
+    rows = {r: [cell.strip() for cell in row] for r, row in enumerate(sheet.head) if "".join(row).strip()}
+    date_names = [[plain(name) for name in options.date_columns], *DATE_NAMES]
+    other_names = [[plain(name) for name in options.id_columns + options.qty_columns], *ID_NAMES, *QTY_NAMES]
+    named = [r for r, row in rows.items() if has_name(row, date_names) and has_name(row, other_names)]
+    following = dict(pairwise(rows))
+    # From the strongest evidence to the weakest.
+    headers = chain(
+        (r for r in named if following.get(r) not in named),
+        _headers_by_dates(rows),
+        (r for r, row in rows.items() if _count(row) > 1 and has_name(row, [*date_names, *ID_NAMES])),
+        (r for r in [r for r in rows if _count(rows[r]) > 2][:1] if _has_numbered_periods(rows[r])),
+    )
+    return next(headers, None)
+
+
+def _headers_by_dates(rows: dict[int, list[str]]) -> Iterator[int]:
+    """A row of dates with numbers under them, or the row above a column of dates."""
+    numbers, cells = list(rows), list(rows.values())
+    for place, row in enumerate(cells):
+        below = cells[place + 1 : place + 4]
+        dated = [c for c, cell in enumerate(row) if is_date(cell)]
+        under = [line[c] for line in below for c in dated if c < len(line)]
+        if len(dated) > 1 and any(map(is_number, under)) and not any(map(is_date, under)):
+            yield numbers[place]
+        dated = [c for c in dated if all(c < len(line) and is_date(line[c]) for line in below[:1])]
+        if dated and any(is_number(cell) for line in (row, *below) for cell in line):
+            # A first row of data whose date is mistyped must not pass for the header.
+            above = place - 1
+            while above > 0 and any(map(is_number, cells[above])) and _count(cells[above - 1]) >= _count(row):
+                above -= 1
+            header = cells[above] if above >= 0 else []
+            if len(header) > max(dated[0], 1) and not re.match(r"\d", header[dated[0]]):
+                yield numbers[above]
+
+
+def _has_numbered_periods(row: list[str]) -> bool:
+    """Such as 2023, 2024 or 202401, 202402."""
+    periods = [cell for cell in row if readings(cell)]
+    return len(periods) > 1 and not any(map(is_date, periods)) and all(a < b for a, b in pairwise(periods))
+
+
+def _count(row: list[str]) -> int:
+    return sum(map(bool, row))
