@@ -39,7 +39,7 @@ workers_option = click.option(
 
 def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds `config` and `database_url`."""
-    about = "PostgreSQL to use.  [default: database.url, else DATABASE_URL, else the embedded server]"
+    about = "PostgreSQL to use, or `demo`.  [default: database.url, else DATABASE_URL, else the embedded server]"
     return config_option(click.option("--database-url", metavar="URL", help=about)(command))
 
 

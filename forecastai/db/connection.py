@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import psycopg
 from psycopg import errors, sql
@@ -17,6 +16,7 @@ from forecastai.settings import Database
 
 Connection = psycopg.Connection[tuple]
 
+DEMO = "demo"  # in place of a URL: the demo's embedded server, which is apart from the user's own
 OLDEST_SERVER = 140_000  # reading by page range needs PostgreSQL 14
 # Each end notices within about a minute that the other has vanished.
 KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
@@ -29,7 +29,6 @@ class Target:
     conninfo: str = field(repr=False)
     name: str  # for messages: never holds the password
     settings: Database
-    embedded: bool = False
 
 
 @contextmanager
@@ -40,24 +39,19 @@ def open_database(url: str | None, settings: Database, create: bool = False) -> 
     """
     if url is None:
         url = _expand(settings.url) if settings.url is not None else os.environ.get("DATABASE_URL") or None
-    if url is not None:
-        target = _parse(url, settings)
-        with explained(target):
-            yield target
-        return
-    if not create and not embedded.exists(embedded.home()):
-        raise ForecastaiError(
-            f"No database is named, and there is no embedded one in {embedded.home()}. Pass --database-url, "
-            "set database.url or DATABASE_URL, or load data with `forecastai db load FILE`."
-        )
-    with open_embedded(embedded.home(), settings) as target:
-        yield target
-
-
-@contextmanager
-def open_embedded(folder: Path, settings: Database) -> Iterator[Target]:
-    with embedded.serve(folder) as conninfo:
-        target = Target(conninfo, f"embedded PostgreSQL in {folder}", settings, embedded=True)
+    with ExitStack() as stack:
+        if url is None or url == DEMO:
+            folder = embedded.home() / (url or "")
+            if not create and not embedded.exists(folder):
+                raise ForecastaiError(
+                    "There is no demo database yet. Run `forecastai demo` first."
+                    if url
+                    else f"No database is named, and there is no embedded one in {folder}. Pass --database-url, "
+                    "set database.url or DATABASE_URL, or load data with `forecastai db load FILE`."
+                )
+            target = Target(stack.enter_context(embedded.serve(folder)), f"embedded PostgreSQL in {folder}", settings)
+        else:
+            target = _parse(url, settings)
         with explained(target):
             yield target
 

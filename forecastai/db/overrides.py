@@ -124,7 +124,7 @@ def _require_storable(
 
 
 def override_history(
-    connection: Connection, tables: Tables, series: Sequence[str] | None, limit: int
+    connection: Connection, tables: Tables, series: Sequence[str] | None, limit: int | None
 ) -> list[dict[str, Any]]:
     """Changes to overrides, newest first."""
     query = """SELECT unique_id, date, action, value, original_qty AS qty, reason, author, decided_at

@@ -1,0 +1,20 @@
+# Every value here is the default. docs/configuration.md describes all settings.
+outlier_detection:
+  enabled: true
+  detection_method: auto     # auto, iqr, zscore, stl_residuals, hampel, grubbs or esd
+  # correction_method: expected   # unless set: expected for auto, and clip for the others
+  min_observations: 6        # shorter series are skipped
+  missing_periods: unknown   # zero: a period with no row had no sales
+  week_label: start          # end: a weekly date is the last day of its week
+  auto:
+    sensitivity: 1.0         # higher flags more
+
+  # segments:                # the first that matches a series sets its rules
+  #   - name: contracts
+  #     match: "B2B-*"
+  #     correction_method: none
+
+# For cron, name the database here. An unset variable is then an error, and the run cannot
+# fall back to the embedded server.
+# database:
+#   url: ${DATABASE_URL}

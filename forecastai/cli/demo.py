@@ -1,0 +1,52 @@
+"""forecastai demo"""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import click
+
+from forecastai.cli.summary import print_summary
+from forecastai.cli.terminal import print_table, progress_bars
+
+SHOWN = ("unique_id", "date", "qty", "corrected_qty", "reason")
+LARGEST = 8
+
+
+@click.command()
+def demo() -> None:
+    """Clean synthetic demand on a private PostgreSQL, and show what to try next.
+
+    It starts afresh each time, and touches no other database.
+
+    \b
+    Example:  forecastai demo
+    """
+    from forecastai.pipeline.demo import run_demo
+
+    click.echo("Synthetic demand with planted faults: seasonal, trending, intermittent, new and short series.\n")
+    with progress_bars() as progress:
+        done = run_demo(progress)
+    print_summary(done.summary, as_json=False)
+    click.echo(f"\nIt found {done.found} of {done.planted} planted faults, and flagged {len(done.outliers) - done.found} other points.")
+    click.echo("The largest corrections:\n")
+    print_table(SHOWN, [[row[name] for name in SHOWN] for row in done.outliers[:LARGEST]])
+    program, first = _program(), done.outliers[0]
+    click.echo(f"""
+Try next:
+  {program} outliers list --database-url demo
+  {program} outliers override {first["unique_id"]} {first["date"]} --keep --database-url demo
+  {program} outliers clean your-file.csv --output cleaned.csv
+
+See and review these corrections in a browser:
+  {program} outliers review --database-url demo""")
+
+
+def _program() -> str:
+    """How to call us again from the user's shell, which may not have our environment on its PATH."""
+    called = Path(sys.argv[0])
+    if called.name != "forecastai":
+        return f"{shlex.quote(sys.executable)} -m forecastai"
+    on_path = shutil.which("forecastai")
+    return "forecastai" if on_path and called.samefile(on_path) else shlex.quote(sys.argv[0])

@@ -1,0 +1,89 @@
+"""forecastai events load, list and remove"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from forecastai.cli import options
+from forecastai.cli.listing import Listing, listing_options, row_filters
+from forecastai.cli.reading import reading_options
+from forecastai.cli.terminal import plain
+from forecastai.files.options import ReadOptions
+
+kind_option = click.option("--kind", help="Only events of this kind.")
+
+
+@click.group()
+def events() -> None:
+    """Tell the cleaner about promotions, holidays and stock-outs."""
+
+
+@events.command()
+@click.argument("file", type=options.FILE)
+@click.option("--replace", is_flag=True, help="Remove every stored event first.")
+@options.database_options
+@reading_options
+def load(file: Path, replace: bool, config: Path | None, database_url: str | None, reading: ReadOptions) -> None:
+    """Store the events of a file, all or nothing. The next run uses them.
+
+    Its columns are unique_id (empty for every series), date, optionally end_date, and kind.
+
+    \b
+    Example:  forecastai events load promotions.csv
+    """
+    from forecastai.db.events import EventFilters, remove_events, store_events
+    from forecastai.db.series import require_series
+    from forecastai.errors import InputError
+    from forecastai.files.planner import read_events
+
+    found = read_events(file, reading)
+    if not len(found.series):
+        raise InputError(f"{file} has no events. To remove those stored, use `forecastai events remove --all`.")
+    with options.ready_database(config, database_url) as (connection, tables):
+        require_series(connection, tables, [name for name in found.ids if name], f"{file}: ")
+        removed = remove_events(connection, tables, EventFilters()) if replace else 0
+        added, changed = store_events(connection, tables, found)
+    kinds = plain(", ".join(sorted(found.kinds)[:10]))
+    counts = f"{added:,} added, {changed:,} given a new end" + f", {removed:,} removed" * replace
+    click.echo(f"Read {len(found.series):,} events ({kinds}): {counts}. The next run uses them.")
+
+
+@events.command("list")
+@options.database_options
+@row_filters
+@kind_option
+@listing_options
+def list_(config: Path | None, database_url: str | None, listing: Listing, **chosen: Any) -> None:
+    """List the stored events by date. An empty id means every series.
+
+    \b
+    Example:  forecastai events list --kind promotion --from 2025-01-01
+    """
+    from forecastai.db.events import EventFilters, list_events
+
+    with options.ready_database(config, database_url) as (connection, tables):
+        rows = list_events(connection, tables, EventFilters(**chosen), listing.fetch)
+    columns = ("unique_id", "date", "end_date", "kind")
+    listing.show(rows, columns, columns, "events")
+
+
+@events.command()
+@options.database_options
+@row_filters
+@kind_option
+@click.option("--all", "everything", is_flag=True, help="Remove every event.")
+def remove(config: Path | None, database_url: str | None, everything: bool, **chosen: Any) -> None:
+    """Remove the events that `events list` shows for the same filters.
+
+    \b
+    Example:  forecastai events remove --series SKU-1 --kind stockout
+    """
+    if everything == any(chosen.values()):
+        raise click.UsageError("Give --all, or one or more of --series, --kind, --from and --to.")
+
+    from forecastai.db.events import EventFilters, remove_events
+
+    with options.ready_database(config, database_url) as (connection, tables):
+        removed = remove_events(connection, tables, EventFilters(**chosen))
+    click.echo(f"Removed {removed:,} events." + " The next run does without them." * bool(removed))
