@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from forecastai.errors import ForecastaiError, InputError
+from forecastai.version import __version__
 
 if TYPE_CHECKING:
     from forecastai.api import OutlierDetector, clean
 
-__version__ = "0.1.0"
-__all__ = ["ForecastaiError", "InputError", "OutlierDetector", "clean"]
+__all__ = ["ForecastaiError", "InputError", "OutlierDetector", "__version__", "clean"]
 
 
 def __getattr__(name: str) -> Any:

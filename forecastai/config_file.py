@@ -59,7 +59,7 @@ def _our_sections(path: Path) -> dict[str, Any]:
         root.value = [(key, node) for key, node in root.value if key.value in tuple(Config.model_fields)]
         _check_section_names(path, names, found=bool(root.value))
         _check_nodes(path, root)
-        return loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return loader.construct_document(root)
     except OSError as error:
         raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:

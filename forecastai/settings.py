@@ -162,8 +162,8 @@ class Settings(Rules):
 class Database(Section):
     """The `database` section."""
 
-    url: str | None = Field(None, repr=False)
-    schema_name: Name | None = Field(None, alias="schema")
+    url: str | None = Field(default=None, repr=False)
+    schema_name: Name | None = Field(default=None, alias="schema")
     own_schema: Name | None = None
     table: Name = "demand_actuals"
     id_column: Name = "unique_id"

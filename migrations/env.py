@@ -16,7 +16,9 @@ else:
     try:
         if context.is_offline_mode():
             raise InputError("These migrations look at the tables that exist, so --sql cannot print them.")
-        with open_database(given.get("url"), load_config(given.get("config")).database, create=True) as target:
+        with open_database(
+            given.get("url"), load_config(given.get("config")).database, create=True
+        ) as target:
             migrate(context, target)
     except ForecastaiError as error:
         print(f"Error: {error}", file=sys.stderr)

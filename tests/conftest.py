@@ -21,6 +21,13 @@ settings.load_profile("seeded")
 _numbers = itertools.count()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "binaries" in item.fixturenames:
+            item.add_marker("postgres")
+
+
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     """No test can reach the database or the data of whoever runs the suite."""

@@ -40,7 +40,9 @@ def cli(*arguments):
 def spawn(*arguments, **options):
     """Start a command as its own process."""
     command = [sys.executable, "-m", "forecastai", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd=ROOT, **options)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd=ROOT, **options
+    )
 
 
 def config_file(folder, database=None, **outlier_detection):

@@ -7,10 +7,10 @@ import sys
 
 import click
 
-from forecastai import __version__
-from forecastai.cli import database, files, run
+from forecastai.cli import database, demo, events, files, review, run
 from forecastai.cli.terminal import plain
 from forecastai.errors import ForecastaiError
+from forecastai.version import __version__
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -39,6 +39,11 @@ db.add_command(files.export)
 outliers.add_command(files.clean)
 outliers.add_command(run.run)
 outliers.add_command(run.runs)
+outliers.add_command(review.list_)
+outliers.add_command(review.override)
+outliers.add_command(review.history)
+cli.add_command(events.events)
+cli.add_command(demo.demo)
 
 
 def invoke(arguments: list[str]) -> int:

@@ -25,11 +25,14 @@ def demo() -> None:
     """
     from forecastai.pipeline.demo import run_demo
 
-    click.echo("Synthetic demand with planted faults: seasonal, trending, intermittent, new and short series.\n")
+    click.echo(
+        "Synthetic demand with planted faults: seasonal, trending, intermittent, new and short series.\n"
+    )
     with progress_bars() as progress:
         done = run_demo(progress)
     print_summary(done.summary, as_json=False)
-    click.echo(f"\nIt found {done.found} of {done.planted} planted faults, and flagged {len(done.outliers) - done.found} other points.")
+    others = len(done.outliers) - done.found
+    click.echo(f"\nIt found {done.found} of {done.planted} planted faults and flagged {others} other points.")
     click.echo("The largest corrections:\n")
     print_table(SHOWN, [[row[name] for name in SHOWN] for row in done.outliers[:LARGEST]])
     program, first = _program(), done.outliers[0]

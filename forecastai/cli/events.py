@@ -24,7 +24,9 @@ def events() -> None:
 @click.option("--replace", is_flag=True, help="Remove every stored event first.")
 @options.database_options
 @reading_options
-def load(file: Path, replace: bool, config: Path | None, database_url: str | None, reading: ReadOptions) -> None:
+def load(
+    file: Path, replace: bool, config: Path | None, database_url: str | None, reading: ReadOptions
+) -> None:
     """Store the events of a file, all or nothing. The next run uses them.
 
     Its columns are unique_id (empty for every series), date, optionally end_date, and kind.
@@ -39,7 +41,9 @@ def load(file: Path, replace: bool, config: Path | None, database_url: str | Non
 
     found = read_events(file, reading)
     if not len(found.series):
-        raise InputError(f"{file} has no events. To remove those stored, use `forecastai events remove --all`.")
+        raise InputError(
+            f"{file} has no events. To remove those stored, use `forecastai events remove --all`."
+        )
     with options.ready_database(config, database_url) as (connection, tables):
         require_series(connection, tables, [name for name in found.ids if name], f"{file}: ")
         removed = remove_events(connection, tables, EventFilters()) if replace else 0

@@ -50,8 +50,18 @@ class Listing:
 def listing_options(command: Command) -> Command:
     """The command gets one argument, `listing: Listing`."""
 
-    @click.option("--limit", type=click.IntRange(1, 10**9), help=f"How many rows.  [default: {TABLE_ROWS} in a table, else all]")
-    @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="What to print.")
+    @click.option(
+        "--limit",
+        type=click.IntRange(1, 10**9),
+        help=f"How many rows.  [default: {TABLE_ROWS} in a table, else all]",
+    )
+    @click.option(
+        "--format",
+        "form",
+        type=click.Choice(["table", "csv", "json"]),
+        default="table",
+        help="What to print.",
+    )
     @json_option
     @click.option("--output", type=FILE, help="Write a .csv, .xlsx or .parquet file instead.")
     @wraps(command)
@@ -65,4 +75,6 @@ def row_filters(command: Command) -> Command:
     """Adds `series`, `since` and `until`."""
     command = click.option("--to", "until", type=IsoDate(), help="Only up to this date.")(command)
     command = click.option("--from", "since", type=IsoDate(), help="Only from this date.")(command)
-    return click.option("--series", multiple=True, metavar="ID", help="Only this series. Repeat it for more.")(command)
+    return click.option(
+        "--series", multiple=True, metavar="ID", help="Only this series. Repeat it for more."
+    )(command)

@@ -30,7 +30,9 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 config_option = click.option("--config", type=FILE, help="A YAML file of settings. Without it, the defaults.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs to read.")
 as_of_option = click.option(
-    "--as-of", type=IsoDate(), help="Leave out periods that have not ended before this date.  [default: today]"
+    "--as-of",
+    type=IsoDate(),
+    help="Leave out periods that have not ended before this date.  [default: today]",
 )
 workers_option = click.option(
     "--workers", type=click.IntRange(1, 256), help="How many cores to use.  [default: those available]"
@@ -39,7 +41,9 @@ workers_option = click.option(
 
 def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds `config` and `database_url`."""
-    about = "PostgreSQL to use, or `demo`.  [default: database.url, else DATABASE_URL, else the embedded server]"
+    about = (
+        "PostgreSQL to use, or `demo`.  [default: database.url, else DATABASE_URL, else the embedded server]"
+    )
     return config_option(click.option("--database-url", metavar="URL", help=about)(command))
 
 

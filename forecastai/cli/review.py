@@ -46,7 +46,13 @@ def list_(
             require_series(connection, tables, series)
         rows = list_outliers(connection, tables, Filters(series or None, **chosen), listing.fetch)
     # The planner's two columns stand beside the figures that they decide on.
-    for_sheets = [*COLUMNS[:6], "decision", "note", "reason", *(name for name in COLUMNS[6:] if name != "reason")]
+    for_sheets = [
+        *COLUMNS[:6],
+        "decision",
+        "note",
+        "reason",
+        *(name for name in COLUMNS[6:] if name != "reason"),
+    ]
     listing.show(rows, SHOWN_STALE if chosen["stale"] else SHOWN, for_sheets, "outliers")
 
 
@@ -84,7 +90,9 @@ def override(
     if file and (unique_id is not None or actions):
         raise click.UsageError("--file takes its rows and decisions from the file. Give nothing else.")
     if not file and (date is None or len(actions) != 1):
-        raise click.UsageError("Give ID, DATE and one of --keep, --set, --accept and --clear; or give --file.")
+        raise click.UsageError(
+            "Give ID, DATE and one of --keep, --set, --accept and --clear; or give --file."
+        )
 
     from forecastai.db.overrides import Override, apply_overrides
     from forecastai.errors import InputError
@@ -93,7 +101,9 @@ def override(
         from forecastai.files.planner import read_decisions
 
         overrides = [
-            Override(d.unique_id, d.date, d.action, d.value, d.note or reason, d.qty, f"{file}, row {d.row}: ")
+            Override(
+                d.unique_id, d.date, d.action, d.value, d.note or reason, d.qty, f"{file}, row {d.row}: "
+            )
             for d in read_decisions(file, reading)
         ]
         if not overrides:
@@ -104,10 +114,16 @@ def override(
     with options.ready_database(config, database_url) as (connection, tables):
         applied = apply_overrides(connection, tables, overrides, author or _login_name())
     if file:
-        click.echo(f"{applied.changed:,} decisions stored, {len(overrides) - applied.changed:,} already stood.")
+        click.echo(
+            f"{applied.changed:,} decisions stored, {len(overrides) - applied.changed:,} already stood."
+        )
     else:
         done = "Done" if applied.changed else "Nothing to change"
-        now = "the row is gone" if applied.corrected[0] is None else f"corrected_qty is {cell(applied.corrected[0])}"
+        now = (
+            "the row is gone"
+            if applied.corrected[0] is None
+            else f"corrected_qty is {cell(applied.corrected[0])}"
+        )
         click.echo(f"{done}: for {plain(overrides[0].unique_id)} on {date}, {now}.")
 
 

@@ -63,7 +63,9 @@ def run(
 
 @click.command()
 @options.database_options
-@click.option("--limit", type=click.IntRange(1, 10**6), default=20, show_default=True, help="How many to list.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**6), default=20, show_default=True, help="How many to list."
+)
 @options.json_option
 def runs(config: Path | None, database_url: str | None, limit: int, as_json: bool) -> None:
     """List the latest runs, failed and held-back ones too.

@@ -46,10 +46,12 @@ def open_database(url: str | None, settings: Database, create: bool = False) -> 
                 raise ForecastaiError(
                     "There is no demo database yet. Run `forecastai demo` first."
                     if url
-                    else f"No database is named, and there is no embedded one in {folder}. Pass --database-url, "
-                    "set database.url or DATABASE_URL, or load data with `forecastai db load FILE`."
+                    else f"No database is named, and there is no embedded one in {folder}. Pass "
+                    "--database-url, set database.url or DATABASE_URL, or run `forecastai db load FILE`."
                 )
-            target = Target(stack.enter_context(embedded.serve(folder)), f"embedded PostgreSQL in {folder}", settings)
+            target = Target(
+                stack.enter_context(embedded.serve(folder)), f"embedded PostgreSQL in {folder}", settings
+            )
         else:
             target = _parse(url, settings)
         with explained(target):

@@ -45,15 +45,23 @@ def store_events(connection: Connection, tables: Tables, events: Events) -> tupl
     ids = [name or "" for name in events.ids]
     for start in range(0, len(events.series), EVENTS_PER_COPY):
         part = slice(start, start + EVENTS_PER_COPY)
-        starts, ends = ((days[part] - POSTGRES_EPOCH).astype(np.int32) for days in (events.starts, events.ends))
+        starts, ends = (
+            (days[part] - POSTGRES_EPOCH).astype(np.int32) for days in (events.starts, events.ends)
+        )
         with connection.cursor().copy("COPY incoming_events FROM STDIN (FORMAT binary)") as copy:
-            copy.write(copy_binary([Coded(ids, events.series[part]), starts, ends, Coded(events.kinds, events.kind[part])]))
+            copy.write(
+                copy_binary(
+                    [Coded(ids, events.series[part]), starts, ends, Coded(events.kinds, events.kind[part])]
+                )
+            )
     set_local(connection, enable_nestloop="off")
     [(added, changed)] = connection.execute(tables.sql(statement("store_events")))
     return added, changed
 
 
-def list_events(connection: Connection, tables: Tables, filters: EventFilters, limit: int | None = None) -> list[dict[str, Any]]:
+def list_events(
+    connection: Connection, tables: Tables, filters: EventFilters, limit: int | None = None
+) -> list[dict[str, Any]]:
     query = """SELECT unique_id, date, end_date, kind FROM {events} WHERE {where}
                ORDER BY date, unique_id NULLS FIRST, kind LIMIT {limit}"""
     cursor = connection.cursor(row_factory=dict_row)
@@ -62,4 +70,6 @@ def list_events(connection: Connection, tables: Tables, filters: EventFilters, l
 
 def remove_events(connection: Connection, tables: Tables, filters: EventFilters) -> int:
     locks.wait_for(connection, locks.EVENTS, tables.own_schema)
-    return connection.execute(tables.sql("DELETE FROM {events} WHERE {where}", where=filters.condition(tables))).rowcount
+    return connection.execute(
+        tables.sql("DELETE FROM {events} WHERE {where}", where=filters.condition(tables))
+    ).rowcount

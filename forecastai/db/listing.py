@@ -34,15 +34,19 @@ class Filters:
 def list_outliers(
     connection: Connection, tables: Tables, filters: Filters, limit: int | None = None, offset: int = 0
 ) -> list[dict[str, Any]]:
-    """Rows with the keys COLUMNS. Those that are flagged but not moved rank by their distance from expected."""
+    """Rows with the keys COLUMNS. Among equal moves, the farthest from expected comes first."""
     if filters.stale and not tables.indexed:
         set_local(connection, enable_nestloop="off")
-    query = tables.sql(statement("list_outliers"), chosen=_chosen(tables, filters), limit=limit, offset=offset)
+    query = tables.sql(
+        statement("list_outliers"), chosen=_chosen(tables, filters), limit=limit, offset=offset
+    )
     return connection.cursor(row_factory=dict_row).execute(query).fetchall()
 
 
 def count_outliers(connection: Connection, tables: Tables, filters: Filters) -> int:
-    [(count,)] = connection.execute(tables.sql("SELECT count(*) FROM {chosen}", chosen=_chosen(tables, filters)))
+    [(count,)] = connection.execute(
+        tables.sql("SELECT count(*) FROM {chosen}", chosen=_chosen(tables, filters))
+    )
     return count
 
 
@@ -61,4 +65,6 @@ def _chosen(tables: Tables, filters: Filters) -> sql.Composed:
     where = " AND ".join(["{own}", *(condition for condition, wanted in conditions.items() if wanted)])
     source = tables.sql(f"({statement('stale_overrides')})" if filters.stale else "{outliers}")
     values = {name: getattr(filters, name) for name in ("search", "since", "until", "min_units")}
-    return tables.sql(f"{{source}} d WHERE {where}", source=source, own=tables.in_own(filters.series), **values)
+    return tables.sql(
+        f"{{source}} d WHERE {where}", source=source, own=tables.in_own(filters.series), **values
+    )

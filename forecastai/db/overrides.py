@@ -45,8 +45,10 @@ class Applied:
     corrected: list[float | None]  # corrected_qty of each row afterwards
 
 
-def apply_overrides(connection: Connection, tables: Tables, overrides: Sequence[Override], author: str) -> Applied:
-    """Store and apply all of `overrides`, which name distinct rows. On an error, roll the transaction back."""
+def apply_overrides(
+    connection: Connection, tables: Tables, overrides: Sequence[Override], author: str
+) -> Applied:
+    """Store and apply all of `overrides`, which name distinct rows. On an error, roll back."""
     locks.wait_for(connection, locks.WRITING, tables.own_schema)
     series = sorted({override.unique_id for override in overrides})
     unknown = set(unknown_series(connection, tables, series))
@@ -70,14 +72,24 @@ def apply_overrides(connection: Connection, tables: Tables, overrides: Sequence[
     values = [_value(o, rows.get((o.unique_id, o.date)), o.unique_id in unknown, standing) for o in overrides]
     _require_storable(connection, tables, overrides, values)
 
-    asked = {"actions": [o.action for o in overrides], "values": values, "reasons": [o.reason for o in overrides]}
-    changed = connection.execute(tables.sql(statement("store_decisions"), **keys, **asked, author=author)).rowcount
+    asked = {
+        "actions": [o.action for o in overrides],
+        "values": values,
+        "reasons": [o.reason for o in overrides],
+    }
+    changed = connection.execute(
+        tables.sql(statement("store_decisions"), **keys, **asked, author=author)
+    ).rowcount
     publisher.series = sorted(set(series) - unknown)
     publisher.write_rows()
-    decided = tables.sql("SELECT unique_id, date, coalesce(target, qty) FROM ({decided}) s", decided=publisher.decided)
+    decided = tables.sql(
+        "SELECT unique_id, date, coalesce(target, qty) FROM ({decided}) s", decided=publisher.decided
+    )
     corrected = {(name, date): value for name, date, value in connection.execute(decided)}
     if len(corrected) < sum(qty is not None for _, qty, _ in rows.values()):
-        raise ForecastaiError("The demand changed while the decisions were being stored. Nothing was. Try again.")
+        raise ForecastaiError(
+            "The demand changed while the decisions were being stored. Nothing was. Try again."
+        )
     named = "(d.unique_id, d.date) IN (SELECT * FROM unnest({ids}::text[], {dates}::date[]))"
     publisher.step("record_outliers", tables.sql(named, **keys), lookups=few)
     connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=NO_RUN))

@@ -20,7 +20,11 @@ class Names:
 
     def __init__(self) -> None:
         self.count = 0
-        self._table, self._pool, self._starts = np.empty(0, np.int32), np.empty(0, np.uint8), np.zeros(1, np.int64)
+        self._table, self._pool, self._starts = (
+            np.empty(0, np.int32),
+            np.empty(0, np.uint8),
+            np.zeros(1, np.int64),
+        )
         self._lock = Lock()
 
     def number(self, text: bytes, rows: int) -> Numbers:

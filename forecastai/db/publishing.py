@@ -26,7 +26,9 @@ class Published:
 class Publisher:
     """The steps of publishing the rows staged under `run_id`, which lie within `series` (None is all)."""
 
-    def __init__(self, connection: Connection, tables: Tables, run_id: int, series: Sequence[str] | None) -> None:
+    def __init__(
+        self, connection: Connection, tables: Tables, run_id: int, series: Sequence[str] | None
+    ) -> None:
         self.connection, self.tables, self.run_id, self.series = connection, tables, run_id, series
         chosen = as_stored(sql.SQL("chosen.value"), tables.corrected)
         self.decided = tables.sql(statement("decided"), run=run_id, chosen_as_stored=chosen)
@@ -48,7 +50,9 @@ class Publisher:
         (reset,) = self.step("reset_rows", self.tables.in_series(self.series))
         written = self.write_rows()
         # We always give a reason, so a row without one was left by an earlier tool in an adopted table.
-        self.connection.execute(self.tables.sql("DELETE FROM {outliers} d WHERE reason IS NULL AND {own}", own=own))
+        self.connection.execute(
+            self.tables.sql("DELETE FROM {outliers} d WHERE reason IS NULL AND {own}", own=own)
+        )
         outliers, overrides = self.step("record_outliers", own), self.step("review_overrides", own)
         self.connection.execute(self.tables.sql("DELETE FROM {staging}"))  # with what killed runs left
         return Published(reset + written, *outliers, *overrides)
@@ -72,7 +76,8 @@ class Publisher:
         set_local(self.connection, enable_nestloop="on" if lookups else "off", enable_mergejoin="off")
 
     def _stage_late_overrides(self, own: sql.Composable, skipped: Sequence[str]) -> None:
-        unstaged = """SELECT unique_id, date FROM {overrides} d WHERE {own} AND unique_id <> ALL({skipped}::text[])
+        unstaged = """SELECT unique_id, date FROM {overrides} d
+                      WHERE {own} AND unique_id <> ALL({skipped}::text[])
                       EXCEPT SELECT unique_id, date FROM {staging} WHERE run_id = {run}"""
         query = self.tables.sql(unstaged, own=own, skipped=list(skipped), run=self.run_id)
         if keys := self.connection.execute(query).fetchall():

@@ -58,9 +58,15 @@ class Reader:
         batches = by_size if share.series is None else len(share.series) // SERIES_PER_BATCH
         self.batches = min(batches + 1, MAX_BATCHES)
         self._spool = Spool(scratch, self.batches)
-        shared = connection.execute(tables.sql("SELECT date, end_date, kind FROM {events} WHERE unique_id IS NULL"))
+        shared = connection.execute(
+            tables.sql("SELECT date, end_date, kind FROM {events} WHERE unique_id IS NULL")
+        )
         self._for_all = np.array(
-            [(-1, to_day(start), (end - start).days + KIND * self._kind(kind)) for start, end, kind in shared], ROW
+            [
+                (-1, to_day(start), (end - start).days + KIND * self._kind(kind))
+                for start, end, kind in shared
+            ],
+            ROW,
         )
 
     def tasks(self) -> list[Callable[[Connection], None]]:
@@ -98,7 +104,10 @@ class Reader:
         kind, days = np.divmod(events["value"].astype(np.int64), KIND)
         starts, ends = events["day"], (events["day"] + days).astype(np.int32)
         return Batch(
-            panel, Events([*ids, None], series, starts, ends, list(self._kinds), kind), corrections, locate(overridden)[0]
+            panel,
+            Events([*ids, None], series, starts, ends, list(self._kinds), kind),
+            corrections,
+            locate(overridden)[0],
         )
 
     @cached_property
@@ -128,7 +137,9 @@ class Reader:
 
     def _events(self, place: int, query: sql.Composed, connection: Connection) -> None:
         groups = self._fetch(connection, query)
-        kinds = np.repeat([self._kind(kind) for kind, _, _ in groups], [len(points) // 16 for *_, points in groups])
+        kinds = np.repeat(
+            [self._kind(kind) for kind, _, _ in groups], [len(points) // 16 for *_, points in groups]
+        )
         ids, points = b"\0".join(group[1] for group in groups), b"".join(group[2] for group in groups)
         self._park("events", place, ids, points, KIND * kinds)
 
@@ -141,7 +152,9 @@ class Reader:
             set_local(connection, enable_seqscan="off", max_parallel_workers_per_gather=0)
         return connection.execute(query, binary=True).fetchall()
 
-    def _park(self, stream: str, place: int, ids: bytes, points: bytes | None, add: Ints | None = None) -> None:
+    def _park(
+        self, stream: str, place: int, ids: bytes, points: bytes | None, add: Ints | None = None
+    ) -> None:
         if not points:
             return
         days, values = np.frombuffer(points, ">f8").reshape(-1, 2).T
@@ -164,5 +177,7 @@ def page_ranges(sizes: Sequence[int], pages: int) -> list[tuple[int, int]]:
     """Ranges of page numbers that each cover about `pages` pages, summed over partitions of `sizes`."""
     edges = np.unique([0, *sizes])
     below = np.array([np.minimum(sizes, edge).sum() for edge in edges])
-    cuts = np.unique(np.interp(np.arange(0, max(below[-1], 1), pages), below, edges).astype(np.int64)).tolist()
+    cuts = np.unique(
+        np.interp(np.arange(0, max(below[-1], 1), pages), below, edges).astype(np.int64)
+    ).tolist()
     return list(zip(cuts, [*cuts[1:], 2**32 - 2], strict=True))  # the last is open, whatever `sizes` missed

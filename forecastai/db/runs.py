@@ -7,9 +7,9 @@ from typing import Any
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 
-from forecastai import __version__
 from forecastai.db.connection import Connection
 from forecastai.db.tables import Tables
+from forecastai.version import __version__
 
 Summary = dict[str, Any]
 
@@ -25,7 +25,12 @@ def record_start(
 
 
 def record_end(
-    connection: Connection, tables: Tables, run_id: int, status: str, summary: Summary | None, error: str | None
+    connection: Connection,
+    tables: Tables,
+    run_id: int,
+    status: str,
+    summary: Summary | None,
+    error: str | None,
 ) -> None:
     """Close a run's record, unless it is closed: a commit whose answer was lost did publish."""
     update = """UPDATE {runs} SET finished_at = clock_timestamp(), status = {status}, summary = {summary},

@@ -11,7 +11,7 @@ from forecastai.db.tables import OWN_TABLES
 
 def declared_schema(schema: str | None) -> sa.MetaData:
     metadata = sa.MetaData(schema=schema)
-    text, number, day, moment = sa.Text(), sa.Double(), sa.Date(), sa.DateTime(timezone=True)
+    text, number, day, moment = sa.Text(), sa.Double[float](), sa.Date(), sa.DateTime(timezone=True)
     json, count = JSONB(), sa.BigInteger()
 
     def table(role: str, key: list[str], required: dict, optional: dict, *more: sa.Constraint) -> None:
@@ -31,7 +31,14 @@ def declared_schema(schema: str | None) -> sa.MetaData:
     table(
         "runs",
         ["run_id"],
-        {"run_id": count, "started_at": moment, "status": text, "version": text, "as_of": day, "settings": json},
+        {
+            "run_id": count,
+            "started_at": moment,
+            "status": text,
+            "version": text,
+            "as_of": day,
+            "settings": json,
+        },
         {"finished_at": moment, "scope": sa.ARRAY(text), "summary": json, "error": text},
     )
     table(

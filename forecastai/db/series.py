@@ -9,7 +9,10 @@ from forecastai.db.tables import Tables
 from forecastai.errors import InputError
 
 # How PostgreSQL spells ids that are not text. Any other spelling could make a cast fail.
-SPELLINGS = {"uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "numeric": r"-?[0-9]{1,99}(\.[0-9]{1,99})?"}
+SPELLINGS = {
+    "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    "numeric": r"-?[0-9]{1,99}(\.[0-9]{1,99})?",
+}
 
 
 def unknown_series(connection: Connection, tables: Tables, series: Sequence[str]) -> list[str]:
@@ -17,7 +20,8 @@ def unknown_series(connection: Connection, tables: Tables, series: Sequence[str]
     possible = [name for name in series if _can_be_id(name, tables.id.type)]
     query = tables.sql("SELECT DISTINCT {id} FROM {demand} d WHERE {named}", named=tables.in_series(possible))
     if tables.indexed:  # one row of each is enough
-        first = """SELECT (SELECT {id} FROM {demand} d WHERE {d_id} = name::{id_type} ORDER BY {d_date} LIMIT 1)
+        first = """SELECT (SELECT {id} FROM {demand} d WHERE {d_id} = name::{id_type}
+                           ORDER BY {d_date} LIMIT 1)
                    FROM unnest({series}::text[]) name"""
         query = tables.sql(first, series=possible)
     known = {name for (name,) in connection.execute(query)}
@@ -32,5 +36,7 @@ def require_series(connection: Connection, tables: Tables, series: Sequence[str]
 
 def _can_be_id(name: str, id_type: str) -> bool:
     if bits := INTEGER_BITS.get(id_type):
-        return bool(re.fullmatch(r"-?[0-9]{1,19}", name)) and -(2 ** (bits - 1)) <= int(name) < 2 ** (bits - 1)
+        return bool(re.fullmatch(r"-?[0-9]{1,19}", name)) and -(2 ** (bits - 1)) <= int(name) < 2 ** (
+            bits - 1
+        )
     return bool(re.fullmatch(SPELLINGS.get(id_type, r"[^\x00\ud800-\udfff]*"), name))

@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 from psycopg import sql
+from psycopg.sql import Composable
 
 from forecastai.db import column_types as types
 from forecastai.db.catalog import Column, Relation, find_relation, is_indexed
@@ -57,21 +58,21 @@ class Tables:
         """
         return sql.SQL(template).format(**{**self._names, **values})
 
-    def in_series(self, series: Sequence[str] | None) -> sql.Composable:
+    def in_series(self, series: Sequence[str] | None) -> Composable:
         """The condition that `d` is in one of `series`, which must be valid ids. None is every series."""
         if series is None:
             return sql.SQL("true")
         return self.sql("{d_id} = ANY({series}::text[]::{id_type}[])", series=list(series))
 
-    def in_own(self, series: Sequence[str] | None, alias: str = "d") -> sql.Composable:
+    def in_own(self, series: Sequence[str] | None, alias: str = "d") -> Composable:
         """The same for one of our own tables."""
         if series is None:
             return sql.SQL("true")
         return sql.SQL("{} = ANY({}::text[])").format(sql.Identifier(alias, "unique_id"), list(series))
 
     @cached_property
-    def _names(self) -> dict[str, sql.Composable]:
-        names: dict[str, sql.Composable] = {"demand": self.demand.identifier}
+    def _names(self) -> dict[str, Composable]:
+        names: dict[str, Composable] = {"demand": self.demand.identifier}
         names |= {key: sql.Identifier(self.own_schema, name) for key, name in OWN_TABLES.items()}
         for role in ("id", "date", "qty", "corrected"):
             column: Column = getattr(self, role)

@@ -1,5 +1,7 @@
 """Finding each series' calendar from its dates, and laying its rows on it."""
 
+from typing import Any
+
 import numpy as np
 
 from forecastai.kernels.jit import kernel
@@ -15,6 +17,8 @@ EDGE_DAYS = 4  # a month's first or last working day is within four days of its 
 DAILY_SHARE = 0.25  # of steps must be one day, or a daily grid would be mostly holes
 # A stray date, such as a placeholder in 1900, must not blow a short series up into a huge grid.
 MAX_SLOTS, MAX_SLOTS_PER_ROW = 36_600, 4
+
+_wide: Any = np.int64  # helpers are given one integer type, so each is compiled once
 
 
 @kernel
@@ -97,9 +101,9 @@ def _months(dates: Days) -> tuple[bool, int]:
 @kernel
 def _stride(dates: Days, frequency: int, anchor: int) -> int:
     """The greatest number of periods that divides every step, or 0 if two dates share a period."""
-    stride, before = 0, _period(np.int64(dates[0]), frequency, anchor)
+    stride, before = 0, _period(_wide(dates[0]), frequency, anchor)
     for at in range(1, len(dates)):
-        period = _period(np.int64(dates[at]), frequency, anchor)
+        period = _period(_wide(dates[at]), frequency, anchor)
         if period == before:
             return 0
         if stride != 1:
@@ -169,11 +173,11 @@ def survey(
             kind, start = _calendar(own[:rows], stated, absent_is_zero)
         periods = rows
         if kind > IRREGULAR:
-            last = _period(np.int64(own[rows - 1]), kind, start)
+            last = _period(_wide(own[rows - 1]), kind, start)
             while rows and _span(last, kind, start, weeks_end)[1] >= as_of:
                 rows -= 1
-                last = _period(np.int64(own[max(rows - 1, 0)]), kind, start)
-            periods = last - _period(np.int64(own[0]), kind, start) + 1 if rows else 0
+                last = _period(_wide(own[max(rows - 1, 0)]), kind, start)
+            periods = last - _period(_wide(own[0]), kind, start) + 1 if rows else 0
             if periods > max(MAX_SLOTS, MAX_SLOTS_PER_ROW * rows):
                 kind, periods = IRREGULAR, rows
         frequency[at], anchor[at], finished[at], slots[at] = kind, start, rows, periods
@@ -197,14 +201,14 @@ def lay(
 ) -> None:
     """Give each period a slot: its value, its row in the panel (-1 if absent) and the days it covers."""
     for at in range(len(starts)):
-        kind, start, row = np.int64(frequency[at]), np.int64(anchor[at]), starts[at]
+        kind, start, row = _wide(frequency[at]), _wide(anchor[at]), starts[at]
         dense = offsets[at + 1] - offsets[at] == finished[at]
-        period = _period(np.int64(dates[row]), kind, start)
+        period = _period(_wide(dates[row]), kind, start)
         for slot in range(offsets[at], offsets[at + 1]):
             if kind == IRREGULAR:
-                period = np.int64(dates[row])
+                period = _wide(dates[row])
             first_days[slot], last_days[slot] = _span(period, kind, start, weeks_end)
-            if dense or _period(np.int64(dates[row]), kind, start) == period:
+            if dense or _period(_wide(dates[row]), kind, start) == period:
                 slot_values[slot] = values[row] if np.isfinite(values[row]) else np.nan
                 slot_rows[slot] = row
                 row += 1

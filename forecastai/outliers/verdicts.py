@@ -73,6 +73,8 @@ class Verdicts:
         counts.series_by_frequency = +Counter({kind.name.lower(): sizes[kind] for kind in Frequency})
         period = self.rules.stl_residuals.seasonal_period
         if self.rules.detection_method == "stl_residuals" and period != "auto":
-            fits = np.array([s > 1 and (period % s == 0 or period == y) for s, y in zip(SEASON, YEAR, strict=True)])
+            fits = np.array(
+                [s > 1 and (period % s == 0 or period == y) for s, y in zip(SEASON, YEAR, strict=True)]
+            )
             counts.series_off_season = int((~fits[frequency] & ~fell_back).sum())
         return counts

@@ -7,10 +7,10 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
-from forecastai import __version__
 from forecastai.db.reading import Share
 from forecastai.errors import ForecastaiError, InputError
 from forecastai.pipeline.share import Job, Outcome, Progress, clean_share
+from forecastai.version import __version__
 
 WORKER_WAIT = 30  # seconds that the cluster may be without any worker
 POLL = 0.05  # seconds
@@ -25,7 +25,9 @@ def clean_on_cluster(
     except ImportError:
         raise InputError("--scheduler needs Dask. Install forecastai with its extra: [dask].") from None
     try:
-        client = distributed.Client(address, timeout=job.target.settings.connect_timeout, set_as_default=False)
+        client = distributed.Client(
+            address, timeout=job.target.settings.connect_timeout, set_as_default=False
+        )
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise ForecastaiError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
@@ -35,7 +37,9 @@ def clean_on_cluster(
             for number, (worker, cores) in enumerate(workers.items()):
                 work = partial(clean_share, job, Share(series, number, len(workers)), threads or cores)
                 # Dask gives a dead worker's share to another.
-                futures.append(client.submit(_task(work), workers=[worker], allow_other_workers=True, pure=False))
+                futures.append(
+                    client.submit(_task(work), workers=[worker], allow_other_workers=True, pure=False)
+                )
             return _gather(client, address, futures, progress), len(workers)
         except (distributed.KilledWorker, CancelledError, OSError) as error:
             raise ForecastaiError(f"The Dask cluster at {address} failed: {error}") from None
@@ -76,14 +80,14 @@ def _task(work: Callable[[], Outcome]) -> Callable[[], bytes | str]:
 
     def forecastai_share() -> bytes | str:
         try:
-            import forecastai
+            from forecastai import errors, version
         except ImportError:
             return f"does not have forecastai. Install version {ours} on every worker."
-        if forecastai.__version__ != ours:
-            return f"has forecastai {forecastai.__version__}, but this is {ours}. Install the same on all."
+        if version.__version__ != ours:
+            return f"has forecastai {version.__version__}, but this is {ours}. Install the same on all."
         try:
             return pickle.dumps(pickle.loads(packed)())
-        except forecastai.ForecastaiError as error:
+        except errors.ForecastaiError as error:
             return f"failed: {error}"
 
     return forecastai_share

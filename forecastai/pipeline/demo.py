@@ -42,10 +42,14 @@ def run_demo(progress: Progress) -> Demo:
             connection.execute(tables.sql(empty))
             fill = tables.sql("COPY {demand} (unique_id, date, qty) FROM STDIN (FORMAT binary)")
             with connection.cursor().copy(fill) as copy:
-                copy.write(copy_binary([Coded(panel.ids, series), panel.dates - POSTGRES_EPOCH, panel.values]))
+                copy.write(
+                    copy_binary([Coded(panel.ids, series), panel.dates - POSTGRES_EPOCH, panel.values])
+                )
             store_events(connection, tables, sample.events)
         summary = run(target, Settings(), RunOptions(), progress)
         with transaction(target) as connection:
             outliers = list_outliers(connection, tables, Filters())
     planted = {(panel.ids[series[row]], to_date(panel.dates[row])) for row in np.flatnonzero(sample.planted)}
-    return Demo(summary, outliers, len(planted), sum((row["unique_id"], row["date"]) in planted for row in outliers))
+    return Demo(
+        summary, outliers, len(planted), sum((row["unique_id"], row["date"]) in planted for row in outliers)
+    )

@@ -76,7 +76,11 @@ def read_events(events: EventsSource) -> Events | None:
     ends, has_end = _days(_column(events, "end_date")) if "end_date" in events else (starts, dated)
     ends, kinds = np.where(has_end, ends, starts), [name.strip().lower() for name in kinds]
     nameless = np.array([not name for name in kinds] + [True])[kind]
-    for wrong, problem in ((~dated, "has no date"), (nameless, "has no kind"), (ends < starts, "ends before it starts")):
+    for wrong, problem in (
+        (~dated, "has no date"),
+        (nameless, "has no kind"),
+        (ends < starts, "ends before it starts"),
+    ):
         if wrong.any():
             raise InputError(f"The event at index {events.index[wrong][0]!r} {problem}.")
     every = [*(name or None for name in ids), None]
@@ -123,7 +127,7 @@ def _days(column: pd.Series) -> tuple[Days, Flags]:
                 f"{texts[wrong][0]!r} in {column.name or 'the index'} is not a date such as 2025-03-31. "
                 "Convert the column with pandas.to_datetime first."
             )
-        column = pd.Series(parsed.take(codes, fill_value=pd.NaT))
+        column = pd.Series(parsed.array.take(codes, allow_fill=True))
     days = column.dt.tz_localize(None).to_numpy().astype("datetime64[D]").view(np.int64)
     return days.astype(np.int32), (days >= FIRST_DAY) & (days <= LAST_DAY)
 

@@ -22,7 +22,9 @@ def objections(now: Summary, baseline: Summary | None, last: Summary | None, lim
     if baseline and now["rows"] >= JUMP_ROWS:
         before = baseline["changed_share"]
         if share > JUMP_RATIO * before and share > before + JUMP_POINTS:
-            found.append(f"{share:.1%} of rows would be corrected, against {before:.1%} at run {baseline['run_id']}.")
+            found.append(
+                f"{share:.1%} of rows would be corrected, against {before:.1%} at run {baseline['run_id']}."
+            )
     if limits.max_changed_share is not None and share > limits.max_changed_share:
         found.append(f"{share:.2%} of rows would be corrected, over guardrail.max_changed_share.")
     if limits.max_volume_moved is not None and now["volume_moved"] > limits.max_volume_moved:

@@ -76,9 +76,13 @@ class _Run:
         if options.series is not None:
             require_series(connection, tables, options.series)
 
-        outcome, shares = self._clean(Job(self.target, tables, snapshot, self.settings, self.as_of, self.run_id))
+        outcome, shares = self._clean(
+            Job(self.target, tables, snapshot, self.settings, self.as_of, self.run_id)
+        )
         if not outcome.tally.rows:
-            raise ForecastaiError(f"{tables.demand.label} in {self.target.name} has no demand. Load some first.")
+            raise ForecastaiError(
+                f"{tables.demand.label} in {self.target.name} has no demand. Load some first."
+            )
         summary = self._check(connection, tables, outcome)
         cleaned = time.perf_counter()
         if self.run_id and summary["status"] == "published":
@@ -136,13 +140,17 @@ class _Run:
             summary["status"] = "held_back"
         return summary
 
-    def _publish(self, connection: Connection, tables: Tables, run_id: int, outcome: Outcome, shares: int) -> Published:
+    def _publish(
+        self, connection: Connection, tables: Tables, run_id: int, outcome: Outcome, shares: int
+    ) -> Published:
         for share in range(shares):
             hold_share(connection, tables, run_id, share)
         count = tables.sql("SELECT count(*) FROM {staging} WHERE run_id = {run}", run=run_id)
         [(staged,)] = connection.execute(count)
         if staged != outcome.rows_staged:
-            raise ForecastaiError(f"{outcome.rows_staged:,} rows were staged, but {staged:,} are there. Run again.")
+            raise ForecastaiError(
+                f"{outcome.rows_staged:,} rows were staged, but {staged:,} are there. Run again."
+            )
         publisher = Publisher(connection, tables, run_id, self.options.series)
         return publisher.publish_run(skipped=outcome.tally.series_with_repeated_dates)
 

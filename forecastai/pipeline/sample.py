@@ -34,14 +34,23 @@ def synthetic_demand(last_year: int) -> Sample:
         level = rng.uniform(80, 600)
         wave = 1 + 0.35 * np.sin(2 * np.pi * (t / 12 + rng.random())) + rng.uniform(0, 1.2) * (t % 12 == 11)
         catalogue[f"SEASONAL-{number:02}"] = months, sales(level * wave, 0.06)
-        catalogue[f"TRENDING-{number:02}"] = months, sales(level * (1 + rng.uniform(-0.6, 2) * t / len(t)), 0.06)
-        catalogue[f"SPARE-{number:02}"] = months, (rng.random(len(t)) < 0.3) * (1 + sales(np.full(len(t), 3.0), 0.3))
+        catalogue[f"TRENDING-{number:02}"] = (
+            months,
+            sales(level * (1 + rng.uniform(-0.6, 2) * t / len(t)), 0.06),
+        )
+        catalogue[f"SPARE-{number:02}"] = (
+            months,
+            (rng.random(len(t)) < 0.3) * (1 + sales(np.full(len(t), 3.0), 0.3)),
+        )
         promoted = rng.random(len(w)) < 0.06
         promotions += [(len(catalogue), week) for week in weeks[promoted]]
         summer = 1 + 0.3 * np.sin(2 * np.pi * (w / 52.18 - 0.25))
         catalogue[f"WEEKLY-{number:02}"] = weeks, sales(level / 4 * summer * (1 + 1.5 * promoted), 0.08)
         if number <= 8:
-            catalogue[f"NEW-{number:02}"] = months, sales(level * np.clip((t - rng.integers(38, 48)) / 3, 0, 1), 0.08)
+            catalogue[f"NEW-{number:02}"] = (
+                months,
+                sales(level * np.clip((t - rng.integers(38, 48)) / 3, 0, 1), 0.08),
+            )
             catalogue[f"SHORT-{number:02}"] = months[-4:], sales(np.full(4, level), 0.1)
 
     offsets = offsets_of(np.array([len(dates) for dates, _ in catalogue.values()]))
@@ -52,6 +61,10 @@ def synthetic_demand(last_year: int) -> Sample:
     # Rows loaded twice, bulk orders, slipped decimals and lost feeds.
     factor = np.where(spare, 30, rng.choice([2, 4, 10, 0], len(values), p=[0.3, 0.35, 0.1, 0.25]))
     series, starts = (np.array(part) for part in zip(*promotions, strict=True))
-    panel = Panel(list(catalogue), offsets, dates.astype(np.int32), np.where(planted, values * factor, values))
+    panel = Panel(
+        list(catalogue), offsets, dates.astype(np.int32), np.where(planted, values * factor, values)
+    )
     days = starts.astype(np.int32)
-    return Sample(panel, planted, Events(panel.ids, series, days, days + 6, ["promotion"], np.zeros_like(series)))
+    return Sample(
+        panel, planted, Events(panel.ids, series, days, days + 6, ["promotion"], np.zeros_like(series))
+    )

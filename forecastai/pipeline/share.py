@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import psycopg
@@ -27,9 +27,7 @@ from forecastai.outliers.result import CORRECTIONS, METHODS, Result
 from forecastai.outliers.tally import Tally
 from forecastai.settings import Settings
 
-
-class Progress(Protocol):
-    def __call__(self, phase: str, done: int, total: int) -> None: ...
+Progress = Callable[[str, int, int], None]  # the phase, its steps done, and its steps in all
 
 
 def silent(phase: str, done: int, total: int) -> None:
@@ -69,7 +67,9 @@ def clean_share(job: Job, share: Share, workers: int, progress: Progress = silen
         with explained(job.target), tempfile.TemporaryFile() as scratch, ExitStack() as stack:
             reader = _read(job, share, scratch, workers, progress)
             read = time.perf_counter()
-            stage = job.run_id and stack.enter_context(staging(job.target, job.tables, job.run_id, share.number))
+            stage = job.run_id and stack.enter_context(
+                staging(job.target, job.tables, job.run_id, share.number)
+            )
             inner = max(workers // reader.batches, 1)
 
             def clean(number: int) -> Outcome:
@@ -81,13 +81,17 @@ def clean_share(job: Job, share: Share, workers: int, progress: Progress = silen
                 return Outcome(result.tally, rows_staged=len(findings.date))
 
             with _threads(workers, [stage.connection] if stage else []) as pool:
-                for done in _counted(pool.map(clean, range(reader.batches)), "clean", reader.batches, progress):
+                for done in _counted(
+                    pool.map(clean, range(reader.batches)), "clean", reader.batches, progress
+                ):
                     outcome.add(done)
     except OSError as error:
         folder = tempfile.gettempdir()
-        raise ForecastaiError(f"Cannot park rows in {folder}: {error.strerror}. Set TMPDIR to a larger disk.") from None
+        raise ForecastaiError(
+            f"Cannot park rows in {folder}: {error.strerror}. Set TMPDIR to a larger disk."
+        ) from None
     outcome.rows_without_key = reader.rows_without_key
-    outcome.seconds.update({"read": read - started, "clean": time.perf_counter() - read})  # type: ignore[arg-type]
+    outcome.seconds.update({"read": read - started, "clean": time.perf_counter() - read})
     return outcome
 
 
