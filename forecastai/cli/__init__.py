@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from forecastai.cli import database, demo, events, files, review, run
+from forecastai.cli import database, demo, evaluate, events, files, review, run
 from forecastai.cli.terminal import plain
 from forecastai.errors import ForecastaiError
 from forecastai.version import __version__
@@ -39,6 +39,7 @@ db.add_command(files.export)
 outliers.add_command(files.clean)
 outliers.add_command(run.run)
 outliers.add_command(run.runs)
+outliers.add_command(evaluate.evaluate)
 outliers.add_command(review.list_)
 outliers.add_command(review.override)
 outliers.add_command(review.history)

@@ -1,0 +1,1 @@
+"""Measuring which cleaning helps on given demand. No I/O. docs/evaluate.md describes the method."""

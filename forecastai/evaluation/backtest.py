@@ -1,0 +1,110 @@
+"""The rolling-origin backtest: clean what was known, forecast, and score against the raw actuals."""
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forecastai.evaluation.candidates import Cleaner
+from forecastai.evaluation.classes import classify
+from forecastai.evaluation.forecaster import Task, forecast_each
+from forecastai.evaluation.histories import History
+from forecastai.evaluation.sampling import leading_rows
+from forecastai.outliers.grid import Frequency
+from forecastai.panel import Floats, Panel
+
+Mapper = Callable[[Callable[[Task], Floats], list[Task]], Iterable[Floats]]  # `map`, or a pool's
+
+
+class Plan(NamedTuple):
+    unit: str
+    least: int  # known periods before an origin
+    horizon: int
+    step: int  # between origins. Steps of days are not whole weeks, so origins fall on different weekdays.
+
+
+ORIGINS = 6
+PLANS = {
+    Frequency.DAILY: Plan("days", 56, 14, 30),
+    Frequency.BUSINESS_DAILY: Plan("working days", 40, 10, 21),
+    Frequency.WEEKLY: Plan("weeks", 26, 8, 8),
+    Frequency.MONTHLY: Plan("months", 12, 3, 3),
+    Frequency.QUARTERLY: Plan("quarters", 8, 2, 2),
+    Frequency.IRREGULAR: Plan("irregular dates", 12, 3, 3),
+}
+ROUNDING = 1e-9  # a series that moves less than this share of its size is constant
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One series at one origin. Rows of `cleaned` and `forecasts` follow the order of the candidates."""
+
+    history: int  # its position among the histories
+    origin: int  # the first period that is forecast
+    cleaned: list[Floats]
+    forecasts: Floats
+
+
+def origins(history: History) -> list[int]:
+    """Latest first. None if the series is too short."""
+    plan, known = PLANS[history.frequency], np.cumsum(~np.isnan(history.values))
+    places = range(len(known) - plan.horizon, 0, -plan.step)[:ORIGINS]
+    return [origin for origin in places if known[origin - 1] >= plan.least]
+
+
+def usual_change(values: Floats) -> float:
+    """The mean absolute change from one known period to the next, by which errors are scaled."""
+    known = values[~np.isnan(values)]
+    change = float(np.abs(np.diff(known)).mean())
+    return change if change > ROUNDING * np.abs(known).max() else 0.0
+
+
+def backtest(
+    panel: Panel,
+    histories: Sequence[History],
+    candidates: Mapping[str, Cleaner],
+    as_of: dt.date,
+    mapper: Mapper = map,
+) -> Iterator[Trial]:
+    """Every origin of every history. Candidates are handed a panel that ends at the origins."""
+    planned = [origins(history) for history in histories]
+    for back in range(max(map(len, planned))):
+        due = [(at, places[back]) for at, places in enumerate(planned) if back < len(places)]
+        counts = np.array([histories[at].rows_before(origin) for at, origin in due])
+        past, _ = leading_rows(panel, [histories[at].series for at, _ in due], counts)
+        results = [np.split(clean(past, as_of), past.offsets[1:-1]) for clean in candidates.values()]
+        tasks, choices = [], []
+        for (at, origin), *quantities in zip(due, *results, strict=True):
+            history = histories[at]
+            # Candidates that agree on a history share one fit.
+            versions: dict[bytes, int] = {}
+            cleaned = (history.rewritten(own, origin).tobytes() for own in quantities)
+            choices.append([versions.setdefault(version, len(versions)) for version in cleaned])
+            # One model for all candidates, so that they differ by their cleaning alone.
+            demand_class = classify(history.values[:origin], history.season)
+            distinct = [np.frombuffer(version) for version in versions]
+            tasks.append(Task(distinct, demand_class, history.season, PLANS[history.frequency].horizon))
+        for place, task, choice, fits in zip(due, tasks, choices, mapper(forecast_each, tasks), strict=True):
+            yield Trial(*place, [task.histories[version] for version in choice], fits[choice])
+
+
+class Errors:
+    """Sums over the trials: one row a history, and one column a candidate."""
+
+    def __init__(self, histories: Sequence[History], candidates: int) -> None:
+        self.histories = histories
+        self.squared, self.excess = np.zeros((2, len(histories), candidates))
+        self.points, self.demand = np.zeros((2, len(histories), 1))
+
+    def add(self, trial: Trial) -> None:
+        at, values = trial.history, self.histories[trial.history].values
+        actual = values[trial.origin : trial.origin + trial.forecasts.shape[1]]
+        known, scale = ~np.isnan(actual), usual_change(values[: trial.origin])
+        if scale and np.isfinite(trial.forecasts).all():  # for all candidates or for none, to stay paired
+            errors = trial.forecasts[:, known] - actual[known]
+            self.squared[at] += np.square(errors / scale).sum(axis=1)
+            self.excess[at] += errors.sum(axis=1)
+            self.points[at] += known.sum()
+            self.demand[at] += np.abs(actual[known]).sum()

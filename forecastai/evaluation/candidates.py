@@ -1,0 +1,53 @@
+"""The ways of cleaning that are compared, each with the settings that a user would write for it."""
+
+import datetime as dt
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from forecastai.config_file import load_settings
+from forecastai.outliers.engine import clean_panel
+from forecastai.panel import Events, Floats, Panel
+from forecastai.settings import Settings
+
+Cleaner = Callable[[Panel, dt.date], Floats]  # a panel and an as-of date to each row's corrected quantity
+
+NONE, CURRENT = "none", "current"
+# Each method with the correction that it is usually paired with.
+METHODS: dict[str, dict[str, Any]] = {
+    "auto": {},
+    "iqr": {"correction_method": "clip"},
+    "zscore": {"correction_method": "clip"},
+    "stl_residuals": {"correction_method": "interpolate", "stl_residuals": {"seasonal_period": "auto"}},
+    "hampel": {"correction_method": "median"},
+    "grubbs": {"correction_method": "clip"},
+    "esd": {"correction_method": "clip"},
+}
+# What a config says about the data and the business holds whichever method is tried.
+FACTS = ("min_observations", "frequency", "missing_periods", "week_label", "events", "guardrail")
+SEGMENT_FACTS = ("name", "match", "ids", "enabled", *FACTS)
+
+
+def configs(settings: Settings) -> dict[str, dict[str, Any]]:
+    """The `outlier_detection` section of each candidate."""
+    current: dict[str, Any] = {"detection_method": settings.detection_method}
+    current |= settings.model_dump(mode="json", exclude_defaults=True)
+    current = {key: value for key, value in current.items() if value != {}}
+    facts = _only(current, FACTS)
+    if settings.segments:
+        facts["segments"] = [_only(segment, SEGMENT_FACTS) for segment in current["segments"]]
+    # Not `enabled: false`, which would leave the last run's corrections standing.
+    flag_only = {"correction_method": "none", **facts}
+    methods = {name: {"detection_method": name, **own, **facts} for name, own in METHODS.items()}
+    return {NONE: flag_only, CURRENT: current, **methods}
+
+
+def cleaners(settings: Settings, events: Events | None, workers: int | None = None) -> dict[str, Cleaner]:
+    def cleaner(chosen: Settings) -> Cleaner:
+        return lambda panel, as_of: clean_panel(panel, chosen, as_of, events, workers).corrected
+
+    found = {name: cleaner(load_settings(config)) for name, config in configs(settings).items()}
+    return found | {NONE: lambda panel, as_of: panel.values}
+
+
+def _only(section: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: value for key, value in section.items() if key in keys}
