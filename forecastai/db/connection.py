@@ -29,6 +29,7 @@ class Target:
     conninfo: str = field(repr=False)
     name: str  # for messages: never holds the password
     settings: Database
+    embedded: bool = False
 
 
 @contextmanager
@@ -49,9 +50,8 @@ def open_database(url: str | None, settings: Database, create: bool = False) -> 
                     else f"No database is named, and there is no embedded one in {folder}. Pass "
                     "--database-url, set database.url or DATABASE_URL, or run `forecastai db load FILE`."
                 )
-            target = Target(
-                stack.enter_context(embedded.serve(folder)), f"embedded PostgreSQL in {folder}", settings
-            )
+            conninfo = stack.enter_context(embedded.serve(folder))
+            target = Target(conninfo, f"embedded PostgreSQL in {folder}", settings, embedded=True)
         else:
             target = _parse(url, settings)
         with explained(target):

@@ -1,0 +1,103 @@
+"""A throwaway PostgreSQL with synthetic weekly demand, and commands timed against it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+
+from forecastai.db import embedded
+
+FORECASTAI = [sys.executable, "-m", "forecastai"]
+WEEKS = 156
+
+# Seasonal counts of 20 to 200 a week, with 15% noise and a spike in one week of a hundred.
+ADD_WEEK = """
+INSERT INTO demand_actuals (unique_id, date, qty)
+SELECT 'SKU-' || lpad(s::text, 7, '0'), date '2020-01-06' + 7 * %(week)s,
+       round((20 + s::bigint * 7919 %% 181) * (1 + 0.2 * sin(%(week)s * 2 * pi() / 52.18 + s))
+             * exp(0.3 * (random() + random() + random() - 1.5)) * CASE WHEN random() < 0.01 THEN 4 ELSE 1 END)
+FROM generate_series(1, %(series)s) s
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_mib: float
+    output: str
+
+
+def timed(*command: str | Path, **environment: str) -> Timing:
+    """The whole process, from its start to its exit."""
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {command}")
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return Timing(time.perf_counter() - start, usage.ru_maxrss / unit, output)
+
+
+class Database:
+    def __init__(self, admin: psycopg.Connection, name: str, series: int, weeks: int) -> None:
+        self.admin, self.name, self.series, self.weeks = admin, name, series, weeks
+        self.url = f"postgresql://{admin.info.user}@{quote(admin.info.host, safe='')}:5432/{name}"
+
+    def sql(self, *statements: str) -> None:
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            for statement in statements:
+                connection.execute(statement)
+
+    def add_weeks(self, count: int) -> None:
+        """In arrival order: every series' row for one week, then the next week."""
+        with psycopg.connect(self.url) as connection:
+            for week in range(self.weeks, self.weeks + count):
+                connection.execute("SELECT setseed(%s)", (week / 10_000,))
+                connection.execute(ADD_WEEK, {"week": week, "series": self.series})
+        self.weeks += count
+
+    def settle(self) -> None:
+        """What autovacuum and the checkpointer would do in the course of a day."""
+        self.sql("VACUUM ANALYZE", "CHECKPOINT")
+
+    def forecastai(self, *arguments: str | Path) -> Timing:
+        return timed(*FORECASTAI, *arguments, "--database-url", self.url)
+
+    @contextmanager
+    def copy(self) -> Iterator["Database"]:
+        name = f"{self.name}_copy"
+        self.admin.execute(f"CREATE DATABASE {name} TEMPLATE {self.name} STRATEGY file_copy")
+        yield Database(self.admin, name, self.series, self.weeks)
+        self.admin.execute(f"DROP DATABASE {name}")
+
+
+@contextmanager
+def demand_database(series: int, weeks: int = WEEKS) -> Iterator[Database]:
+    """On the embedded server's binaries, or on those that FORECASTAI_TEST_BINARIES names."""
+    binaries = os.environ.get("FORECASTAI_TEST_BINARIES")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        embedded.serve(Path(folder), Path(binaries) if binaries else None) as conninfo,
+        psycopg.connect(conninfo, autocommit=True) as admin,
+    ):
+        admin.execute("CREATE DATABASE demand")
+        database = Database(admin, "demand", series, 0)
+        database.forecastai("db", "upgrade")
+        # The key is built after the rows are in, which is several times quicker.
+        database.sql("ALTER TABLE demand_actuals DROP CONSTRAINT demand_actuals_pkey")
+        database.add_weeks(weeks)
+        database.sql("ALTER TABLE demand_actuals ADD PRIMARY KEY (unique_id, date)")
+        database.settle()
+        yield database

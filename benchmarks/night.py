@@ -1,0 +1,104 @@
+"""The nightly run as a whole process, against hand-written SQL and a pandas loop.
+
+Run with `python -m benchmarks.night`. A night adds one week to every series.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import yaml
+
+from benchmarks import peers
+from benchmarks.database import Database, demand_database
+from benchmarks.report import report
+
+SERIES, NIGHTS, LOOPED = 30_000, 5, 1_000
+IQR = {"detection_method": "iqr", "correction_method": "clip"}
+SEGMENTS = [{"match": f"SKU-*{number:02}", "iqr": {"multiplier": 1.5 + number / 100}} for number in range(50)]
+
+PLANNERS_KNOWLEDGE = [
+    """INSERT INTO forecastai_events SELECT unique_id, date, date + 6, 'promotion' FROM demand_actuals
+       ORDER BY hashtext(unique_id || date) LIMIT 1000000""",
+    """INSERT INTO forecastai_overrides (unique_id, date, action, value, original_qty, author, decided_at)
+       SELECT unique_id, date, CASE WHEN qty::int % 2 = 0 THEN 'keep' ELSE 'set' END,
+              CASE WHEN qty::int % 2 = 1 THEN qty + 1 END, qty, 'benchmark', now()
+       FROM demand_actuals ORDER BY hashtext(date || unique_id) LIMIT 100000""",
+]
+
+
+def statement(text: str) -> Callable[[Database], float]:
+    def seconds(database: Database) -> float:
+        start = time.perf_counter()
+        database.sql(text)
+        return time.perf_counter() - start
+
+    return seconds
+
+
+def stage(settings: dict) -> Callable[[Database], float]:
+    def seconds(database: Database) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            config = Path(folder, "config.yaml")
+            config.write_text(yaml.safe_dump({"outlier_detection": settings}))
+            return database.forecastai("outliers", "run", "--config", config).seconds
+
+    return seconds
+
+
+def nights(database: Database, clean: Callable[[Database], float]) -> tuple[float, float]:
+    """The seconds of the first run, and the median of the nights that follow it."""
+    database.settle()
+    first, later = clean(database), []
+    for _ in range(NIGHTS):
+        database.settle()
+        database.add_weeks(1)
+        later.append(clean(database))
+    return first, median(later)
+
+
+def main() -> bool:
+    with demand_database(50) as small:  # compile every kernel first
+        small.sql(*PLANNERS_KNOWLEDGE)
+        stage({})(small)
+        stage(IQR)(small)
+    with demand_database(SERIES) as base:
+        print(f"{SERIES:,} series x {base.weeks} weeks in arrival order; the median of {NIGHTS} nights.")
+        with base.copy() as database:
+            database.settle()
+            bare = statement("UPDATE demand_actuals SET corrected_qty = qty")(database)
+        with base.copy() as database:
+            _, sql = nights(database, statement(peers.SQL))
+            database.add_weeks(1)
+            ids = [f"SKU-{number:07}" for number in range(1, SERIES + 1, SERIES // LOOPED)]
+            loop, sparing = (
+                peers.pandas_loop(database.url, ids, only) * SERIES / LOOPED for only in (False, True)
+            )
+        with base.copy() as database:
+            first, night = nights(database, stage(IQR))
+        with base.copy() as database:
+            _, auto = nights(database, stage({}))
+        with base.copy() as database:
+            database.sql(*PLANNERS_KNOWLEDGE)
+            _, planned = nights(database, stage(IQR | {"segments": SEGMENTS}))
+    met = [
+        report(f"a night, against a pandas loop (timed on {LOOPED:,} series and scaled)", night, loop, 25),
+        report("a night, against one SQL statement", night, sql, 1.5),
+        report("a night with auto, against that SQL statement", auto, sql, 1),
+        report("the first run, against a bare UPDATE plus a night", first, bare + night, 1 / 1.5),
+        report(
+            "a night with 1M events, 100,000 overrides and 50 segments, against one without",
+            planned,
+            night,
+            1 / 1.5,
+        ),
+    ]
+    print(f"a night, against a pandas loop that writes changed rows only: {sparing / night:.1f}x (no target)")
+    return all(met)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)
