@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from forecastai.cli import database, demo, evaluate, events, files, review, run
+from forecastai.cli import database, demo, evaluate, events, files, page, review, run
 from forecastai.cli.terminal import plain
 from forecastai.errors import ForecastaiError
 from forecastai.version import __version__
@@ -43,6 +43,8 @@ outliers.add_command(evaluate.evaluate)
 outliers.add_command(review.list_)
 outliers.add_command(review.override)
 outliers.add_command(review.history)
+outliers.add_command(page.review)
+outliers.add_command(page.plot)
 cli.add_command(events.events)
 cli.add_command(demo.demo)
 

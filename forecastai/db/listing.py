@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from psycopg import sql
@@ -19,6 +19,22 @@ COLUMNS = (
 
 
 @dataclass(frozen=True)
+class Place:
+    """A position in the ranking, which stays good when rows before it leave or move."""
+
+    units: float  # -1 for none, which ranks last
+    gap: float  # from expected; the same
+    unique_id: str
+    date: dt.date
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> "Place":
+        units = -1.0 if row["units_moved"] is None else row["units_moved"]
+        gap = -1.0 if None in (row["qty"], row["expected"]) else abs(row["qty"] - row["expected"])
+        return cls(units, gap, row["unique_id"], row["date"])
+
+
+@dataclass(frozen=True)
 class Filters:
     series: Sequence[str] | None = None
     search: str | None = None  # part of an id, in any case
@@ -29,6 +45,7 @@ class Filters:
     unreviewed: bool = False
     new: bool = False  # first flagged by the last published run
     stale: bool = False  # instead of outliers, overrides whose qty has changed
+    after: Place | None = None
 
 
 def list_outliers(
@@ -61,10 +78,13 @@ def _chosen(tables: Tables, filters: Filters) -> sql.Composed:
         "abs(original_value - corrected_value) >= {min_units}": filters.min_units,
         "correction_method NOT IN ('override_keep', 'override_set', 'override_accept')": filters.unreviewed,
         "run_id = (SELECT max(run_id) FROM {runs} WHERE status = 'published')": filters.new,
+        """(-coalesce(abs(original_value - corrected_value), -1), -coalesce(abs(original_value - expected), -1),
+            unique_id, date) > (-({units}::float8), -({gap}::float8), {unique_id}, {date})""": filters.after,
     }
     where = " AND ".join(["{own}", *(condition for condition, wanted in conditions.items() if wanted)])
     source = tables.sql(f"({statement('stale_overrides')})" if filters.stale else "{outliers}")
     values = {name: getattr(filters, name) for name in ("search", "since", "until", "min_units")}
+    values |= asdict(filters.after) if filters.after else {}
     return tables.sql(
         f"{{source}} d WHERE {where}", source=source, own=tables.in_own(filters.series), **values
     )

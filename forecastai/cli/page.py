@@ -1,0 +1,67 @@
+"""forecastai outliers review, and plot"""
+
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from forecastai.cli import options
+from forecastai.cli.review import _login_name
+from forecastai.cli.terminal import plain
+from forecastai.errors import InputError
+
+PORT = 8642  # clear of Jupyter's 8888, Dask's 8787 and Airflow's 8080
+
+
+@click.command()
+@options.database_options
+@click.option("--port", type=click.IntRange(0, 65_535), default=PORT, show_default=True, help="0 is any free port.")
+@click.option("--author", metavar="NAME", help="Who decides.  [default: your login name]")
+def review(config: Path | None, database_url: str | None, port: int, author: str | None) -> None:
+    """Serve a local page on which to see the corrections, and keep, accept or change them.
+
+    It prints a link with a token, listens on this machine only, and runs until Ctrl-C.
+
+    \b
+    Example:  forecastai outliers review --port 9000
+    """
+    from forecastai.config_file import load_config
+    from forecastai.db.connection import open_database
+    from forecastai.web.server import serve
+
+    loaded = load_config(config)
+    with suppress(KeyboardInterrupt), open_database(database_url, loaded.database) as target:
+
+        def announce(link: str) -> None:
+            click.echo(f"Reviewing {plain(target.name)}. Open this link, and press Ctrl-C to stop:", err=True)
+            click.echo(link)
+
+        serve(target, loaded, author or _login_name(), port, announce)
+
+
+@click.command()
+@click.argument("unique_id", metavar="ID")
+@click.option("--output", type=options.FILE, required=True, help="The picture to write: a .png or .svg file.")
+@options.database_options
+def plot(unique_id: str, output: Path, config: Path | None, database_url: str | None) -> None:
+    """Draw one series with its expected range, corrections, events and overrides.
+
+    \b
+    Example:  forecastai outliers plot SKU-1042 --output SKU-1042.png
+    """
+    kind = output.suffix.lower()
+    if kind not in (".png", ".svg"):
+        raise InputError(f"Cannot tell what to write to {output}. End its name with .png or .svg.")
+
+    from forecastai.config_file import load_config
+    from forecastai.pipeline.inspection import Bases, read_series
+    from forecastai.web.charts import series_chart
+
+    with options.ready_database(config, database_url) as (connection, tables):
+        series = read_series(connection, tables, unique_id, Bases(load_config(config)))
+    chart = series_chart(series, slice(None), titled=True)
+    try:
+        output.write_bytes(chart.png() if kind == ".png" else chart.svg())
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    click.echo(f"Drew {plain(unique_id)} in {plain(str(output))}.")

@@ -1,0 +1,60 @@
+"""Keeping, accepting, setting and undoing. Each answer is a redirect, so a reload decides nothing twice."""
+
+from typing import cast, get_args
+
+from flask import Blueprint, flash, redirect, request
+from werkzeug import Response
+
+from forecastai.db import undoing
+from forecastai.db.connection import explained, transaction
+from forecastai.db.overrides import Action, Override
+from forecastai.errors import ForecastaiError, InputError
+from forecastai.web import links
+from forecastai.web.desk import Step, desk
+
+views = Blueprint("decisions", __name__)
+
+
+@views.post("/decide")
+def decide() -> Response:
+    row = links.argument("row", int)
+    page = links.series_link("series.show") if row is None else links.link("queue.show", row=row)
+    try:
+        override = _asked()
+        with desk().deciding:
+            with explained(desk().target), transaction(desk().target) as connection:
+                change = undoing.decide(connection, desk().tables, override, desk().author)
+            if change.before != change.after:
+                desk().steps.append(Step(change, page))
+    except ForecastaiError as error:
+        flash(f"{error!s:.600}", "problem")  # it travels in a cookie
+    return redirect(page, 303)
+
+
+def _asked() -> Override:
+    action, date = request.form.get("action"), links.date_argument("date")
+    if action not in get_args(Action) or date is None:
+        raise InputError("A decision needs a series, a date and an action.")
+    try:
+        value = float(request.form.get("value", "")) if action == "set" else None
+    except ValueError:
+        raise InputError("Type the quantity to set. Nothing was stored.") from None
+    reason = request.form.get("reason", "").replace("\0", "").strip() or None
+    return Override(links.series_id(), date, cast(Action, action), value, reason, links.argument("seen", float))
+
+
+@views.post("/undo")
+def undo() -> Response:
+    with desk().deciding:
+        steps = desk().steps
+        if not steps or steps[-1].number != links.argument("step", int):
+            flash("That was no longer the latest decision, so nothing was undone.", "problem")
+            return redirect(steps[-1].page if steps else links.link("queue.show"), 303)
+        with transaction(desk().target) as connection:
+            undone = undoing.undo(connection, desk().tables, steps[-1].change, desk().author)
+        step = steps.pop()
+    if undone:
+        flash("Undone.", "notice")
+    else:
+        flash("Someone has decided on that row since, so their decision stands.", "problem")
+    return redirect(step.page, 303)

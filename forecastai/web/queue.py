@@ -1,0 +1,71 @@
+"""The overview and the queue."""
+
+from dataclasses import replace
+
+from flask import Blueprint, flash, redirect, render_template
+from werkzeug import Response
+
+from forecastai.db import review
+from forecastai.db.connection import transaction
+from forecastai.db.listing import Filters, count_outliers, list_outliers
+from forecastai.panel import to_day
+from forecastai.web import charts, links, words
+from forecastai.web.desk import desk
+
+PAGE_ROWS = 15
+LAST_PAGE = 100_000  # keeps an offset within PostgreSQL's integers
+CHARTED_RUNS = 30
+LISTED = 6  # runs, crowded dates and stale overrides on the overview
+
+views = Blueprint("queue", __name__)
+
+
+@views.get("/")
+def overview() -> str:
+    tables = desk().tables
+    with transaction(desk().target) as connection:
+        runs = review.recent_runs(connection, tables, LISTED)
+        nights = review.recent_runs(connection, tables, CHARTED_RUNS, whole=True)[::-1]
+        waiting = count_outliers(connection, tables, Filters(unreviewed=True))
+        new = count_outliers(connection, tables, Filters(unreviewed=True, new=True))
+        stale = list_outliers(connection, tables, Filters(stale=True), LISTED + 1)
+    trends = {}
+    if nights:
+        names = [f"Run {run['run_id']}" for run in nights]
+        flagged, moved = ([run["summary"][key] for run in nights] for key in ("points_flagged", "volume_moved"))
+        trends["Outliers in each run"] = charts.runs_chart(names, flagged)
+        trends["Volume moved in each run"] = charts.runs_chart(names, [100 * share for share in moved], "%")
+    last = nights[-1] if nights else next((run for run in runs if run["status"] == "published"), None)
+    return render_template(
+        "overview.html", runs=runs, last=last, trends=trends, waiting=waiting, new=new, stale=stale, listed=LISTED
+    )
+
+
+@views.get("/queue")
+def show() -> str:
+    tables, filters = desk().tables, links.filters()
+    page = min(max(links.argument("page", int) or 1, 1), LAST_PAGE)
+    with transaction(desk().target) as connection:
+        total = count_outliers(connection, tables, filters)
+        page = min(page, max(total - 1, 0) // PAGE_ROWS + 1)  # the last row of a page may just have left
+        offset = (page - 1) * PAGE_ROWS
+        rows = list_outliers(connection, tables, filters, PAGE_ROWS, offset)
+        histories = review.read_histories(connection, tables, [row["unique_id"] for row in rows])
+    for row in rows:
+        history = histories.get(row["unique_id"])
+        row["chart"] = history and charts.sparkline(history, to_day(row["date"]))
+    summary = words.counted(total, "stale override" if filters.stale else "outlier")
+    return render_template(
+        "queue.html", rows=rows, filters=filters, total=total, summary=summary, page=page, offset=offset
+    )
+
+
+@views.get("/next")
+def following() -> Response:
+    """The row after the one on view, by the rank that it had before any decision moved it."""
+    with transaction(desk().target) as connection:
+        rows = list_outliers(connection, desk().tables, replace(links.filters(), after=links.place()), 1)
+    if rows:
+        return redirect(links.row_link(rows[0]))
+    flash("That was the last in this queue.", "notice")
+    return redirect(links.link("queue.show", page=None))

@@ -1,0 +1,128 @@
+"""One series, and every detector side by side on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from flask import Blueprint, abort, render_template
+
+from forecastai.db.connection import transaction
+from forecastai.db.overrides import override_history
+from forecastai.errors import InputError
+from forecastai.panel import to_day
+from forecastai.pipeline.inspection import Series, read_series
+from forecastai.pipeline.trials import DIALS, setting_of, try_method
+from forecastai.web import charts, links, words
+from forecastai.web.canvas import Canvas
+from forecastai.web.desk import desk
+
+WINDOW = 210  # rows that a chart can show apart: four years of weeks, or seven months of days
+LISTED_CHANGES = 20
+
+views = Blueprint("series", __name__)
+
+
+@dataclass(frozen=True)
+class View:
+    series: Series
+    row: int  # the one selected
+    rows: slice  # those on the chart
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.series.history.dates) > WINDOW
+
+
+def _view() -> View:
+    asked, name = links.date_argument("date"), links.series_id()
+    with transaction(desk().target) as connection:
+        try:
+            series = read_series(connection, desk().tables, name, desk().bases)
+        except InputError as error:
+            abort(404, str(error))
+    dates = series.history.dates
+    date = asked or next(iter(series.outliers), series.date_of(-1))
+    row = int(np.abs(dates - to_day(date)).argmin())
+    return View(series, row, charts.around(len(dates), row, len(dates) if links.argument("whole", str) else WINDOW))
+
+
+@views.get("/series")
+def show() -> str:
+    view = _view()
+    series = view.series
+    with transaction(desk().target) as connection:
+        changes = override_history(connection, desk().tables, [series.unique_id], LISTED_CHANGES)
+    chart = charts.series_chart(series, view.rows, view.row)
+    marked = sorted(series.outliers.keys() | series.overrides.keys())
+    asked = links.date_argument("date")
+    # An override outlives its row, and must still be reachable to be cleared.
+    date = asked if asked in marked and asked else series.date_of(view.row)
+    return render_template(
+        "series.html",
+        view=view,
+        series=series,
+        chart=chart,
+        readout=_readout(view, chart),
+        point=_point(series, date),
+        points=[_point(series, other) for other in marked],
+        earlier=next((other for other in reversed(marked) if other < date), None),
+        later=next((other for other in marked if other > date), None),
+        changes=changes,
+    )
+
+
+def _point(series: Series, date: Any) -> dict[str, Any]:
+    """What is known of one date, with the keys of a row of the queue."""
+    row, override, result = series.row_of(date), series.overrides.get(date, {}), series.result
+    figures = {"qty": series.history.qty, "corrected_qty": series.history.corrected, "expected": result.expected}
+    figures |= {"lower_bound": result.lower, "upper_bound": result.upper}
+    point: dict[str, Any] = {
+        name: None if row is None or np.isnan(values[row]) else float(values[row]) for name, values in figures.items()
+    }
+    point |= {"unique_id": series.unique_id, "date": date, "stale": series.is_stale(date)}
+    point |= {"event": None if row is None else series.event_kinds[row], "detection_method": None}
+    point["unstored"] = row is not None and result.is_outlier[row]
+    if row is not None and series.flagged[row]:
+        point |= {key: series.outliers[date][key] for key in ("reason", "detection_method", "correction_method")}
+        point |= {key: series.outliers[date][key] for key in ("expected", "lower_bound", "upper_bound")}
+    names = {"override": "action", "override_value": "value", "override_qty": "original_qty"}
+    names |= {"override_reason": "reason", "override_by": "author", "override_at": "decided_at"}
+    return point | {name: override.get(column) for name, column in names.items()}
+
+
+def _readout(view: View, chart: Canvas) -> list[tuple[float, str, str]]:
+    """For each row on the chart: how far across it lies, its date, and what to say when it is pointed at."""
+    series, found = view.series, []
+    dates = series.history.dates[view.rows]
+    across = chart.shares.transform(np.column_stack([dates, np.zeros(len(dates))]))[:, 0]
+    for row, share in enumerate(across.round(4).tolist(), view.rows.start):
+        date, expected = series.date_of(row), series.result.expected[row]
+        parts = [f"{words.day(date, weekday=True)}: {words.number(series.history.qty[row])}"]
+        parts += [None if np.isnan(expected) else f"expected {words.rough(expected)}", series.event_kinds[row]]
+        found.append((share, date.isoformat(), " · ".join(filter(None, parts))))
+    return found
+
+
+@views.get("/compare")
+def compare() -> str:
+    """Detectors that may have to compile are left for the browser to ask for, one at a time."""
+    view = _view()
+    settings = {method: setting_of(view.series, method) for method in DIALS}
+    cards = {method: _card(view, method, settings[method]) for method in DIALS if method in desk().compiled}
+    return render_template("compare.html", view=view, series=view.series, dials=DIALS, settings=settings, cards=cards)
+
+
+@views.get("/compare/<method>")
+def trial(method: str) -> str:
+    if method not in DIALS:
+        abort(404)
+    view, setting = _view(), links.argument("setting", float)
+    card = _card(view, method, setting_of(view.series, method) if setting is None else setting)
+    return render_template("trial.html", card=card)
+
+
+def _card(view: View, method: str, setting: float) -> dict[str, Any]:
+    tried = try_method(view.series, method, setting)
+    desk().compiled.add(method)
+    chart = charts.trial_chart(view.series, tried.result, view.rows)
+    return {"title": DIALS[method].title, "trial": tried, "tally": tried.result.tally, "chart": chart}

@@ -1,0 +1,54 @@
+"""Serving the review page on loopback."""
+
+import errno
+import logging
+import secrets
+import socket
+from collections.abc import Callable
+
+import waitress
+
+from forecastai.db.connection import Target, transaction
+from forecastai.db.tables import inspect_tables
+from forecastai.errors import ForecastaiError
+from forecastai.pipeline.inspection import Bases, rehearse
+from forecastai.settings import Config
+from forecastai.web.app import MAX_FORM_BYTES, create_app
+from forecastai.web.desk import Desk
+
+HOST = "127.0.0.1"
+THREADS = 6  # a browser's connections to one host, so a compiling detector holds up no other view
+
+log = logging.getLogger(__name__)
+
+
+def open_desk(target: Target, config: Config, author: str) -> Desk:
+    """Check the database, and make the detector in use ready."""
+    bases = Bases(config)
+    with transaction(target) as connection:
+        tables = inspect_tables(connection, target.settings)
+        settings = bases.of(connection, tables, None).settings
+    if not tables.indexed:
+        columns = f"({tables.id.name}, {tables.date.name})"
+        log.warning("%s has no index on %s, so each view reads all of it.", tables.demand.label, columns)
+    rehearse(settings)
+    return Desk(target, tables, bases, author, compiled={settings.detection_method} if settings.enabled else set())
+
+
+def serve(target: Target, config: Config, author: str, port: int, announce: Callable[[str], None]) -> None:
+    """Call `announce` with the page's link once it is ready, and answer until interrupted."""
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        why = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        advice = "Choose another with --port, or any free one with --port 0."
+        raise ForecastaiError(f"Cannot listen on port {port}: {why}. {advice}") from None
+    with listener:
+        port, token = listener.getsockname()[1], secrets.token_urlsafe(32)
+        app = create_app(open_desk(target, config, author), token, port)
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits
+        server = waitress.create_server(
+            app, sockets=[listener], threads=THREADS, max_request_body_size=MAX_FORM_BYTES, ident="forecastai"
+        )
+        announce(f"http://{HOST}:{port}/?token={token}")
+        server.run()
