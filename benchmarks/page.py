@@ -17,12 +17,12 @@ from pathlib import Path
 from urllib.parse import quote, urljoin
 
 import click
+import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks.report import report
 from forecastai.cli import invoke
-from forecastai.db.connection import connect, open_embedded
-from forecastai.settings import Database
+from forecastai.db import embedded
 
 BUDGET = 0.3  # seconds for one view
 REPEATS = 7
@@ -66,8 +66,8 @@ UPDATE forecastai_overrides SET original_qty = original_qty + 1 WHERE unique_id 
 @contextlib.contextmanager
 def database(folder: Path, series: int, weeks: int) -> Iterator[str]:
     """The URL of the database in `folder`, which is filled the first time."""
-    with open_embedded(folder, Database()) as target, connect(target) as connection:
-        parts = {key: quote(str(value), safe="") for key, value in conninfo_to_dict(target.conninfo).items()}
+    with embedded.serve(folder) as conninfo, psycopg.connect(conninfo, autocommit=True) as connection:
+        parts = {key: quote(str(value), safe="") for key, value in conninfo_to_dict(conninfo).items()}
         url = "postgresql://{user}@{host}/{dbname}".format_map(parts)
         with contextlib.redirect_stdout(sys.stderr):
             assert invoke(["db", "upgrade", "--database-url", url]) == 0
@@ -112,7 +112,16 @@ def links(page: str, pattern: str) -> list[str]:
 
 def time_views(visitor: Visitor) -> list[bool]:
     met = [visitor.time("overview", ["/"] * REPEATS, 2)]
-    for query in ("", "show=all", "new=1", "direction=up", "search=u-10", "since=2022-03-01", "page=50", "show=stale"):
+    for query in (
+        "",
+        "show=all",
+        "new=1",
+        "direction=up",
+        "search=u-10",
+        "since=2022-03-01",
+        "page=50",
+        "show=stale",
+    ):
         met.append(visitor.time(f"queue {query}".strip(), [f"/queue?{query}"] * REPEATS, 1))
     queue = visitor.visit("/queue")
     series = links(queue, r"/series\?")[:REPEATS]
@@ -122,7 +131,9 @@ def time_views(visitor: Visitor) -> list[bool]:
     for card in links(visitor.visit(compare[0]), r"/compare/\w+\?"):  # each detector's first use compiles it
         visitor.visit(card)
     met.append(visitor.time("compare", compare, 7))
-    met.append(visitor.time("keep, and the queue again", links(queue, r"/decide\?")[:REPEATS], 1, "action=keep"))
+    met.append(
+        visitor.time("keep, and the queue again", links(queue, r"/decide\?")[:REPEATS], 1, "action=keep")
+    )
     for _ in range(REPEATS):
         visitor.visit(links(visitor.visit("/"), r"/undo\?")[0], "undo=1")
     return met
@@ -135,7 +146,17 @@ def time_views(visitor: Visitor) -> list[bool]:
 def main(series: int, weeks: int, folder: Path | None) -> None:
     """Time each view. The "peer" in each line is the budget of 300 ms."""
     with tempfile.TemporaryDirectory() as scratch, database(folder or Path(scratch), series, weeks) as url:
-        command = [sys.executable, "-m", "forecastai", "outliers", "review", "--port", "0", "--database-url", url]
+        command = [
+            sys.executable,
+            "-m",
+            "forecastai",
+            "outliers",
+            "review",
+            "--port",
+            "0",
+            "--database-url",
+            url,
+        ]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             assert server.stdout
             try:

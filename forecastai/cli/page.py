@@ -15,7 +15,9 @@ PORT = 8642  # clear of Jupyter's 8888, Dask's 8787 and Airflow's 8080
 
 @click.command()
 @options.database_options
-@click.option("--port", type=click.IntRange(0, 65_535), default=PORT, show_default=True, help="0 is any free port.")
+@click.option(
+    "--port", type=click.IntRange(0, 65_535), default=PORT, show_default=True, help="0 is any free port."
+)
 @click.option("--author", metavar="NAME", help="Who decides.  [default: your login name]")
 def review(config: Path | None, database_url: str | None, port: int, author: str | None) -> None:
     """Serve a local page on which to see the corrections, and keep, accept or change them.

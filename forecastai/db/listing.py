@@ -16,6 +16,8 @@ COLUMNS = (
     *("z_score", "detection_method", "correction_method", "reason", "run_id"),
     *("override", "override_value", "override_qty", "override_reason", "override_by", "override_at", "stale"),
 )
+UNITS = "abs(original_value - corrected_value)"
+SAMPLED_PERCENT = 3  # of the pages: quick to read, and it rules out all but about thirty rows per row wanted
 
 
 @dataclass(frozen=True)
@@ -52,39 +54,56 @@ def list_outliers(
     connection: Connection, tables: Tables, filters: Filters, limit: int | None = None, offset: int = 0
 ) -> list[dict[str, Any]]:
     """Rows with the keys COLUMNS. Among equal moves, the farthest from expected comes first."""
-    if filters.stale and not tables.indexed:
-        set_local(connection, enable_nestloop="off")
-    query = tables.sql(
-        statement("list_outliers"), chosen=_chosen(tables, filters), limit=limit, offset=offset
-    )
+    source, where = _source(connection, tables, filters), _where(tables, filters)
+    if limit and not filters.stale and filters.series is None:
+        # The n-th largest move of any sample is at most that of all rows, so smaller ones need no ranking.
+        floor = f"""CASE WHEN {UNITS} >= coalesce((
+                        SELECT {UNITS} FROM {{outliers}} d TABLESAMPLE SYSTEM ({SAMPLED_PERCENT})
+                        WHERE {{where}} ORDER BY 1 DESC NULLS LAST OFFSET {{last}} LIMIT 1), 0)
+                    THEN {{where}} END"""
+        where = tables.sql(floor, where=where, last=offset + limit - 1)
+    query = tables.sql(statement("list_outliers"), source=source, where=where, limit=limit, offset=offset)
     return connection.cursor(row_factory=dict_row).execute(query).fetchall()
 
 
 def count_outliers(connection: Connection, tables: Tables, filters: Filters) -> int:
+    source, where = _source(connection, tables, filters), _where(tables, filters)
     [(count,)] = connection.execute(
-        tables.sql("SELECT count(*) FROM {chosen}", chosen=_chosen(tables, filters))
+        tables.sql("SELECT count(*) FROM {source} d WHERE {where}", source=source, where=where)
     )
     return count
 
 
-def _chosen(tables: Tables, filters: Filters) -> sql.Composed:
-    """A FROM item `d` with the columns of detected_outliers, and its WHERE clause."""
+def count_unreviewed(connection: Connection, tables: Tables) -> tuple[int, int]:
+    """How many outliers wait for a decision, and how many of those are new, in one scan."""
+    query = "SELECT count(*), count(*) FILTER (WHERE {new}) FROM {outliers} d WHERE {unreviewed}"
+    new, unreviewed = _where(tables, Filters(new=True)), _where(tables, Filters(unreviewed=True))
+    [(waiting, fresh)] = connection.execute(tables.sql(query, new=new, unreviewed=unreviewed))
+    return waiting, fresh
+
+
+def _source(connection: Connection, tables: Tables, filters: Filters) -> sql.Composed:
+    """A FROM item with the columns of detected_outliers."""
+    if filters.stale and not tables.indexed:
+        set_local(connection, enable_nestloop="off")
+    return tables.sql(f"({statement('stale_overrides')})" if filters.stale else "{outliers}")
+
+
+def _where(tables: Tables, filters: Filters) -> sql.Composed:
+    """The condition that a row `d` passes the filters."""
+    ranked = f"(-coalesce({UNITS}, -1), -coalesce(abs(original_value - expected), -1), unique_id, date)"
     conditions = {
         "strpos(lower(unique_id), lower({search})) > 0": filters.search,
         "date >= {since}": filters.since,
         "date <= {until}": filters.until,
         "original_value > coalesce(expected, corrected_value)": filters.direction == "up",
         "original_value < coalesce(expected, corrected_value)": filters.direction == "down",
-        "abs(original_value - corrected_value) >= {min_units}": filters.min_units,
-        "correction_method NOT IN ('override_keep', 'override_set', 'override_accept')": filters.unreviewed,
+        UNITS + " >= {min_units}": filters.min_units,
+        "correction_method NOT LIKE 'override%'": filters.unreviewed,
         "run_id = (SELECT max(run_id) FROM {runs} WHERE status = 'published')": filters.new,
-        """(-coalesce(abs(original_value - corrected_value), -1), -coalesce(abs(original_value - expected), -1),
-            unique_id, date) > (-({units}::float8), -({gap}::float8), {unique_id}, {date})""": filters.after,
+        ranked + " > (-({units}::float8), -({gap}::float8), {unique_id}, {date})": filters.after,
     }
     where = " AND ".join(["{own}", *(condition for condition, wanted in conditions.items() if wanted)])
-    source = tables.sql(f"({statement('stale_overrides')})" if filters.stale else "{outliers}")
     values = {name: getattr(filters, name) for name in ("search", "since", "until", "min_units")}
     values |= asdict(filters.after) if filters.after else {}
-    return tables.sql(
-        f"{{source}} d WHERE {where}", source=source, own=tables.in_own(filters.series), **values
-    )
+    return tables.sql(where, own=tables.in_own(filters.series), **values)

@@ -63,7 +63,9 @@ def last_run_on(connection: Connection, tables: Tables, unique_id: str | None) -
 
 
 def settings_of_run(connection: Connection, tables: Tables, run_id: int) -> Record:
-    [(settings,)] = connection.execute(tables.sql("SELECT settings FROM {runs} WHERE run_id = {run}", run=run_id))
+    [(settings,)] = connection.execute(
+        tables.sql("SELECT settings FROM {runs} WHERE run_id = {run}", run=run_id)
+    )
     return settings
 
 
@@ -74,5 +76,3 @@ def recent_runs(connection: Connection, tables: Tables, limit: int, whole: bool 
                ORDER BY run_id DESC LIMIT {limit}"""
     cursor = connection.cursor(row_factory=dict_row)
     return cursor.execute(tables.sql(query, whole=whole, limit=limit)).fetchall()
-
-

@@ -85,7 +85,10 @@ class Series:
         if len(self.events.series):
             found = calendar.survey(self._panel, np.zeros(1, np.int64), self.rules, to_day(self.basis.as_of))
             if found.frequency[0] >= 0 and found.slots[0]:
-                layout, index = calendar.lay(self._panel, found, self.rules), EventIndex(self.events, self._panel)
+                layout, index = (
+                    calendar.lay(self._panel, found, self.rules),
+                    EventIndex(self.events, self._panel),
+                )
                 present = layout.rows >= 0
                 names = np.array([*index.kinds, None], object)
                 kinds[layout.rows[present]] = names[index.cover(layout, self.rules)[present]]
@@ -107,6 +110,16 @@ class Series:
 
     def date_of(self, row: int) -> dt.date:
         return to_date(self.history.dates[row])
+
+    def suggestion(self, date: dt.date) -> float | None:
+        """What accepting a flagged row would store: its correction or, where it has none, its expected value."""
+        outlier = self.outliers[date]
+        value, method = outlier["corrected_qty"], outlier["correction_method"]
+        if override := self.overrides.get(date):
+            value, method = override["suggested_value"], override["suggested_by"]
+        if method != "none" or outlier["expected"] is None:
+            return value
+        return outlier["expected"] if outlier["qty"] < 0 else max(outlier["expected"], 0)
 
     def is_stale(self, date: dt.date) -> bool:
         """Whether the row has an override that was made for another quantity."""

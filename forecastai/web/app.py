@@ -28,7 +28,12 @@ def create_app(desk: Desk, token: str, port: int) -> Flask:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     formats = (words.number, words.rough, words.percent, words.day, words.moment, words.counted, image)
     app.jinja_env.filters.update({function.__name__: function for function in formats})
-    app.jinja_env.globals.update(desk=desk, link=links.link, series_link=links.series_link, row_link=links.row_link)
+    app.jinja_env.globals.update(
+        desk=desk, link=links.link, series_link=links.series_link, row_link=links.row_link
+    )
+
+    for name in app.jinja_env.list_templates():  # now, and not during the first view
+        app.jinja_env.get_template(name)
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> tuple[str, int]:

@@ -1,6 +1,6 @@
 """A matplotlib figure with one plotting area, on which charts are drawn in their own units.
 
-It uses no Axes: making one and its ticks takes 30 to 50 ms, and a view has up to twenty charts.
+It uses no Axes: one with its ticks costs more than all else in a chart, and a view has up to fifteen.
 """
 
 import io
@@ -17,7 +17,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, BboxTransform
+from matplotlib.transforms import Bbox, BboxTransform, TransformedBbox
 from numpy.typing import ArrayLike
 
 from forecastai.panel import to_date
@@ -68,10 +68,16 @@ class Canvas:
         ends = np.column_stack(np.broadcast_arrays(x, start, end, np.nan)[1:])
         self.line(np.repeat(x, 3), ends.ravel(), **style)
 
-    def shapes(self, outlines: Sequence[ArrayLike], label: str | None = None, **style: Any) -> None:
+    def shapes(self, outlines: Sequence[Any], label: str | None = None, **style: Any) -> None:
         if len(outlines):
-            held = [np.clip(outline, *zip(self.x, self.y, strict=True)) for outline in outlines]
-            self._add(PolyCollection(held, transform=self._placed, linewidths=0, **style), label)
+            # Cut at the area's edge. Points held a little beyond it keep their slopes, and stay drawable.
+            (low, high), beyond = self.y, 10 * (self.y[1] - self.y[0])
+            held = [
+                np.clip(outline, (-np.inf, low - beyond), (np.inf, high + beyond)) for outline in outlines
+            ]
+            shapes = PolyCollection(held, transform=self._placed, linewidths=0, **style)
+            shapes.set_clip_box(TransformedBbox(self.area, self.figure.transFigure))
+            self._add(shapes, label)
 
     def text(self, x: float, y: float, text: str, shift: Range = (0, 0), **style: Any) -> None:
         across, up = self.shares.transform((x, y)) + np.divide(shift, self.size)
@@ -94,7 +100,9 @@ class Canvas:
 
     def legend(self, columns: int) -> None:
         options = {"frameon": False, "handlelength": 1.5, "handletextpad": 0.5, "columnspacing": 1.3}
-        self.figure.legend(handles=self._legend, loc="lower center", ncols=columns, labelcolor=MUTED, **options)
+        self.figure.legend(
+            handles=self._legend, loc="lower center", ncols=columns, labelcolor=MUTED, **options
+        )
 
     def svg(self) -> bytes:
         text = io.StringIO()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.markers import CARETDOWN
 
 from forecastai.db.review import History
 from forecastai.outliers.result import Result
@@ -23,9 +24,10 @@ DECIDED = {
     "Stale override": {"marker": "X", "markersize": 10, "color": INK, "markeredgewidth": 0, "zorder": 8},
 }
 HEADROOM = 4  # times the cleaned series' peak: a taller outlier would flatten everything else
+BAND_ROOM = 1.2  # times the tallest sale
 LARGEST = 1e300  # leaves room for matplotlib's own arithmetic
 GAP = 4.5  # usual steps without a row break the line; a long weekend is four
-SPARK_ROWS = 30  # on each side of the outlier
+SPARK_ROWS = 26  # on each side of the outlier
 MOST_LABELS = 6  # on values beyond the scale
 
 
@@ -40,7 +42,9 @@ def series_chart(series: Series, rows: slice, selected: int | None = None, title
         title = words.label(series.unique_id, 70)
         canvas.text(canvas.x[0], canvas.y[1], title, (0, 26), color=INK, size=17, weight="bold")
     if selected is not None:
-        canvas.stems([history.dates[selected]], *canvas.y, color=INK, alpha=0.1, linewidth=14, solid_capstyle="butt")
+        day = [history.dates[selected]]
+        canvas.stems(day, *canvas.y, color=INK, linewidth=0.9, dashes=(1, 3), zorder=2)
+        canvas.marks(day, [canvas.y[1]], marker=CARETDOWN, markersize=7, color=INK)
 
     decided = np.full(len(history.dates), "", object)
     for date, override in series.overrides.items():
@@ -73,8 +77,8 @@ def sparkline(history: History, day: int) -> Canvas:
     """The periods around one outlier."""
     rows = around(len(history.dates), int(np.searchsorted(history.dates, day)), 2 * SPARK_ROWS + 1)
     x, qty, corrected = history.dates[rows], history.qty[rows], history.corrected[rows]
-    canvas = Canvas((190, 44), (5, 5, 5, 5), _span(x), _limits(qty, corrected))
-    canvas.line(*_broken(x, qty), color=MUTED, linewidth=1)
+    canvas = Canvas((240, 46), (5, 5, 5, 5), _span(x), _limits(qty, corrected, from_zero=False))
+    canvas.line(*_broken(x, qty, _step(x)), color=MUTED, linewidth=1)
     moved = (x == day) & (corrected != qty)
     _draw_flags(canvas, x, qty, corrected, x == day, moved, moved)
     return canvas
@@ -104,26 +108,29 @@ def _draw_judged(canvas: Canvas, series: Series, result: Result, rows: slice, st
     in_event = np.array([kind is not None for kind in kinds])
     canvas.value_axis(steps)
     canvas.date_axis()
-    across, up = _broken(x, qty)
-    canvas.line(across, up, "Actual", color=INK, linewidth=1.2 if len(x) < 3 * steps * 10 else 0.9, zorder=4)
+    across, up = _broken(x, qty, _step(x))
+    canvas.line(
+        across, up, "Actual", color=INK, linewidth=1.2 if len(x) < canvas.size[0] / 5 else 0.9, zorder=4
+    )
     known = np.pad(np.isfinite(up), 1)
     alone = known[1:-1] & ~known[:-2] & ~known[2:]
     canvas.marks(across[alone], up[alone], marker=".", markersize=4, color=INK, zorder=4)
 
-    # An event's own bounds are far wider, so the band passes over it as if it were an ordinary period.
-    judged = np.isfinite(result.upper[rows])
-    expected = result.expected[rows]
-    canvas.line(x[judged], expected[judged], "Expected", color=BLUE, linewidth=1.3, dashes=(3, 2), zorder=3)
-    if (banded := judged & ~in_event).any():
-        edges = np.concatenate([result.lower[rows][banded], result.upper[rows][banded][::-1]])
-        outline = np.column_stack([np.concatenate([x[banded], x[banded][::-1]]), edges])
-        canvas.shapes([outline], "Usual range", facecolors=BAND, zorder=1)
+    judged, half = np.isfinite(result.upper[rows]), _step(x) / 2
+    expected = _broken(x[judged], result.expected[rows][judged], _step(x))
+    canvas.line(*expected, "Expected", color=BLUE, linewidth=1.2, dashes=(3, 2), zorder=3)
+    # The band does not apply to an event's periods, so it has a gap there.
+    lower, upper, outlines = result.lower[rows], result.upper[rows], []
+    for start, end in _runs(judged & ~in_event):
+        at = np.array([start, *range(start, end), end - 1])
+        across = np.array([x[start] - half, *x[start:end], x[end - 1] + half])
+        outlines.append(np.column_stack([np.r_[across, across[::-1]], np.r_[lower[at], upper[at[::-1]]]]))
+    canvas.shapes(outlines, "Usual range", facecolors=BAND, zorder=1)
     if in_event.any():
         common = [kind for kind, _ in Counter(filter(None, kinds)).most_common()]
         name = f"Event: {words.label(', '.join(map(str, common)), 18)}"
-        half, (low, high) = _step(x) / 2, canvas.y
-        starts, ends = np.flatnonzero(np.diff(np.pad(in_event, 1))).reshape(-1, 2).T
-        spans = list(zip(x[starts] - half, x[ends - 1] + half, strict=True))
+        low, high = canvas.y
+        spans = [(x[start] - half, x[end - 1] + half) for start, end in _runs(in_event)]
         canvas.shapes([_box(*span, low, high) for span in spans], facecolors=EVENT, alpha=0.1, zorder=1.2)
         strip = low + (high - low) * 0.1 / steps
         canvas.shapes([_box(*span, low, strip) for span in spans], name, facecolors=EVENT, zorder=2)
@@ -147,16 +154,28 @@ def _label_off_scale(canvas: Canvas, x: np.ndarray, qty: Floats) -> None:
 
 
 def _scale(series: Series, rows: slice) -> Range:
-    return _limits(series.history.qty[rows], series.history.corrected[rows])
+    """With some room for the band, whose top is often far above every sale."""
+    low, high = _limits(series.history.qty[rows], series.history.corrected[rows])
+    ordinary = np.array([kind is None for kind in series.event_kinds[rows]])
+    band = np.nan_to_num(series.result.upper[rows][ordinary]).max(initial=0)
+    return low, float(np.clip(band, high, BAND_ROOM * high))
 
 
-def _limits(qty: Floats, corrected: Floats) -> Range:
-    """From zero, and wide enough for every value but those that dwarf the cleaned series."""
-    every, clean = (np.clip(np.nan_to_num(values), -LARGEST, LARGEST) for values in (qty, corrected))
-    reach = HEADROOM * np.abs(clean).max() or LARGEST
-    shown = np.clip(np.concatenate([every, clean, [0]]), -reach, reach)
-    low, high = float(shown.min()), float(shown.max())
-    return (1.05 * low, 1.05 * high) if high - low > 1 / LARGEST else (0, 1)
+def _limits(qty: Floats, corrected: Floats, from_zero: bool = True) -> Range:
+    """Wide enough for every value but those that dwarf the cleaned series."""
+    every = np.concatenate([qty, corrected, [0.0] if from_zero else []])
+    reach = min(HEADROOM * min(np.abs(np.nan_to_num(corrected)).max(), LARGEST) or LARGEST, LARGEST)
+    shown = np.clip(every[~np.isnan(every)], -reach, reach)
+    low, high = float(shown.min(initial=reach)), float(shown.max(initial=-reach))
+    if high - low < 1 / LARGEST:
+        return (0, 1) if high <= 0 else (0, 2 * high + 1)
+    margin = (high - low) / 20
+    return low - margin * (low != 0), high + margin
+
+
+def _runs(flags: Flags) -> list[list[int]]:
+    """The start and end of each stretch of True."""
+    return np.flatnonzero(np.diff(np.pad(flags, 1))).reshape(-1, 2).tolist()
 
 
 def _span(x: np.ndarray) -> Range:
@@ -168,8 +187,8 @@ def _step(x: np.ndarray) -> float:
     return max(float(np.median(np.diff(x))), 1) if len(x) > 1 else 1
 
 
-def _broken(x: np.ndarray, y: Floats) -> tuple[Floats, Floats]:
-    gaps = np.flatnonzero(np.diff(x) > GAP * _step(x)) + 1
+def _broken(x: np.ndarray, y: Floats, step: float) -> tuple[Floats, Floats]:
+    gaps = np.flatnonzero(np.diff(x) > GAP * step) + 1
     return np.insert(x.astype(np.float64), gaps, np.nan), np.insert(y, gaps, np.nan)
 
 

@@ -40,7 +40,9 @@ def _asked() -> Override:
     except ValueError:
         raise InputError("Type the quantity to set. Nothing was stored.") from None
     reason = request.form.get("reason", "").replace("\0", "").strip() or None
-    return Override(links.series_id(), date, cast(Action, action), value, reason, links.argument("seen", float))
+    return Override(
+        links.series_id(), date, cast(Action, action), value, reason, links.argument("seen", float)
+    )
 
 
 @views.post("/undo")

@@ -8,8 +8,10 @@ from flask import Flask, Response, request, session
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 HEADERS = {
     # Charts are data: images, in which no script can run.
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
     # Never the path or the token. With no-referrer, browsers would blank the Origin of our own forms.
     "Referrer-Policy": "strict-origin",
     "X-Content-Type-Options": "nosniff",

@@ -59,7 +59,8 @@ def place() -> Place | None:
 
 def link(endpoint: str, **changes: Any) -> str:
     """An address that keeps the queue's filters. A change to None drops a parameter."""
-    return url_for(endpoint, **{name: request.args.get(name) or None for name in FILTERS} | changes)
+    kept: dict[str, Any] = {name: request.args.get(name) or None for name in FILTERS}
+    return url_for(endpoint, **kept | changes)
 
 
 def series_link(endpoint: str, **changes: Any) -> str:

@@ -1,5 +1,7 @@
 """The overview and the queue."""
 
+import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from flask import Blueprint, flash, redirect, render_template
@@ -7,10 +9,10 @@ from werkzeug import Response
 
 from forecastai.db import review
 from forecastai.db.connection import transaction
-from forecastai.db.listing import Filters, count_outliers, list_outliers
+from forecastai.db.listing import Filters, count_outliers, count_unreviewed, list_outliers
 from forecastai.panel import to_day
 from forecastai.web import charts, links, words
-from forecastai.web.desk import desk
+from forecastai.web.desk import Desk, desk
 
 PAGE_ROWS = 15
 LAST_PAGE = 100_000  # keeps an offset within PostgreSQL's integers
@@ -26,38 +28,53 @@ def overview() -> str:
     with transaction(desk().target) as connection:
         runs = review.recent_runs(connection, tables, LISTED)
         nights = review.recent_runs(connection, tables, CHARTED_RUNS, whole=True)[::-1]
-        waiting = count_outliers(connection, tables, Filters(unreviewed=True))
-        new = count_outliers(connection, tables, Filters(unreviewed=True, new=True))
+        waiting, new = count_unreviewed(connection, tables)
         stale = list_outliers(connection, tables, Filters(stale=True), LISTED + 1)
     trends = {}
     if nights:
         names = [f"Run {run['run_id']}" for run in nights]
-        flagged, moved = ([run["summary"][key] for run in nights] for key in ("points_flagged", "volume_moved"))
+        flagged, moved = (
+            [run["summary"][key] for run in nights] for key in ("points_flagged", "volume_moved")
+        )
         trends["Outliers in each run"] = charts.runs_chart(names, flagged)
         trends["Volume moved in each run"] = charts.runs_chart(names, [100 * share for share in moved], "%")
     last = nights[-1] if nights else next((run for run in runs if run["status"] == "published"), None)
     return render_template(
-        "overview.html", runs=runs, last=last, trends=trends, waiting=waiting, new=new, stale=stale, listed=LISTED
+        "overview.html",
+        runs=runs,
+        last=last,
+        trends=trends,
+        waiting=waiting,
+        new=new,
+        stale=stale,
+        listed=LISTED,
     )
 
 
 @views.get("/queue")
-def show() -> str:
+def show() -> str | Response:
     tables, filters = desk().tables, links.filters()
     page = min(max(links.argument("page", int) or 1, 1), LAST_PAGE)
-    with transaction(desk().target) as connection:
-        total = count_outliers(connection, tables, filters)
-        page = min(page, max(total - 1, 0) // PAGE_ROWS + 1)  # the last row of a page may just have left
-        offset = (page - 1) * PAGE_ROWS
+    offset = (page - 1) * PAGE_ROWS
+    with ThreadPoolExecutor(1) as pool, transaction(desk().target) as connection:
+        counting = pool.submit(_count, desk(), filters)  # a scan of its own, so it runs meanwhile
         rows = list_outliers(connection, tables, filters, PAGE_ROWS, offset)
         histories = review.read_histories(connection, tables, [row["unique_id"] for row in rows])
-    for row in rows:
-        history = histories.get(row["unique_id"])
-        row["chart"] = history and charts.sparkline(history, to_day(row["date"]))
+        for row in rows:
+            history = histories.get(row["unique_id"])
+            row["chart"] = history and charts.sparkline(history, to_day(row["date"]))
+    total = counting.result()
+    if not rows and page > 1:  # its last row has just been decided
+        return redirect(links.link("queue.show", page=min(math.ceil(total / PAGE_ROWS), page - 1)))
     summary = words.counted(total, "stale override" if filters.stale else "outlier")
     return render_template(
         "queue.html", rows=rows, filters=filters, total=total, summary=summary, page=page, offset=offset
     )
+
+
+def _count(desk: Desk, filters: Filters) -> int:
+    with transaction(desk.target) as connection:
+        return count_outliers(connection, desk.tables, filters)
 
 
 @views.get("/next")

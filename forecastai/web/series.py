@@ -1,5 +1,7 @@
 """One series, and every detector side by side on it."""
 
+import datetime as dt
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +18,18 @@ from forecastai.web import charts, links, words
 from forecastai.web.canvas import Canvas
 from forecastai.web.desk import desk
 
-WINDOW = 210  # rows that a chart can show apart: four years of weeks, or seven months of days
-LISTED_CHANGES = 20
+WINDOW = 160  # rows that a chart can show apart: three years of weeks, or five months of days
+LISTED_POINTS, LISTED_CHANGES = 100, 20
+FIGURES = ("qty", "corrected_qty", "expected", "lower_bound", "upper_bound")
+VERDICT = ("reason", "detection_method", "expected", "lower_bound", "upper_bound")  # as the run stored it
+OVERRIDE_KEYS = {
+    "override": "action",
+    "override_value": "value",
+    "override_qty": "original_qty",
+    "override_reason": "reason",
+    "override_by": "author",
+    "override_at": "decided_at",
+}
 
 views = Blueprint("series", __name__)
 
@@ -43,7 +55,9 @@ def _view() -> View:
     dates = series.history.dates
     date = asked or next(iter(series.outliers), series.date_of(-1))
     row = int(np.abs(dates - to_day(date)).argmin())
-    return View(series, row, charts.around(len(dates), row, len(dates) if links.argument("whole", str) else WINDOW))
+    return View(
+        series, row, charts.around(len(dates), row, len(dates) if links.argument("whole", str) else WINDOW)
+    )
 
 
 @views.get("/series")
@@ -57,6 +71,7 @@ def show() -> str:
     asked = links.date_argument("date")
     # An override outlives its row, and must still be reachable to be cleared.
     date = asked if asked in marked and asked else series.date_of(view.row)
+    listed = charts.around(len(marked), bisect_left(marked, date), LISTED_POINTS)
     return render_template(
         "series.html",
         view=view,
@@ -64,30 +79,30 @@ def show() -> str:
         chart=chart,
         readout=_readout(view, chart),
         point=_point(series, date),
-        points=[_point(series, other) for other in marked],
+        points=[_point(series, other) for other in marked[listed]],
+        unlisted=len(marked) - len(marked[listed]),
         earlier=next((other for other in reversed(marked) if other < date), None),
         later=next((other for other in marked if other > date), None),
         changes=changes,
     )
 
 
-def _point(series: Series, date: Any) -> dict[str, Any]:
-    """What is known of one date, with the keys of a row of the queue."""
-    row, override, result = series.row_of(date), series.overrides.get(date, {}), series.result
-    figures = {"qty": series.history.qty, "corrected_qty": series.history.corrected, "expected": result.expected}
-    figures |= {"lower_bound": result.lower, "upper_bound": result.upper}
-    point: dict[str, Any] = {
-        name: None if row is None or np.isnan(values[row]) else float(values[row]) for name, values in figures.items()
-    }
-    point |= {"unique_id": series.unique_id, "date": date, "stale": series.is_stale(date)}
-    point |= {"event": None if row is None else series.event_kinds[row], "detection_method": None}
-    point["unstored"] = row is not None and result.is_outlier[row]
-    if row is not None and series.flagged[row]:
-        point |= {key: series.outliers[date][key] for key in ("reason", "detection_method", "correction_method")}
-        point |= {key: series.outliers[date][key] for key in ("expected", "lower_bound", "upper_bound")}
-    names = {"override": "action", "override_value": "value", "override_qty": "original_qty"}
-    names |= {"override_reason": "reason", "override_by": "author", "override_at": "decided_at"}
-    return point | {name: override.get(column) for name, column in names.items()}
+def _point(series: Series, date: dt.date) -> dict[str, Any]:
+    """What is known of one date, under the keys that a row of the queue has."""
+    row, history, result = series.row_of(date), series.history, series.result
+    override = series.overrides.get(date, {})
+    point: dict[str, Any] = {key: override.get(column) for key, column in OVERRIDE_KEYS.items()}
+    point |= dict.fromkeys([*FIGURES, "detection_method"]) | {"date": date, "stale": series.is_stale(date)}
+    if row is None:
+        return point
+    figures = (history.qty, history.corrected, result.expected, result.lower, result.upper)
+    point |= {k: float(v[row]) for k, v in zip(FIGURES, figures, strict=True) if not np.isnan(v[row])}
+    point |= {"event": series.event_kinds[row], "unstored": result.is_outlier[row]}
+    if series.flagged[row]:
+        point |= {key: series.outliers[date][key] for key in VERDICT} | {
+            "suggestion": series.suggestion(date)
+        }
+    return point
 
 
 def _readout(view: View, chart: Canvas) -> list[tuple[float, str, str]]:
@@ -97,8 +112,12 @@ def _readout(view: View, chart: Canvas) -> list[tuple[float, str, str]]:
     across = chart.shares.transform(np.column_stack([dates, np.zeros(len(dates))]))[:, 0]
     for row, share in enumerate(across.round(4).tolist(), view.rows.start):
         date, expected = series.date_of(row), series.result.expected[row]
-        parts = [f"{words.day(date, weekday=True)}: {words.number(series.history.qty[row])}"]
-        parts += [None if np.isnan(expected) else f"expected {words.rough(expected)}", series.event_kinds[row]]
+        said = f"{words.day(date, weekday=True)}: {words.number(series.history.qty[row])}"
+        parts = [
+            said,
+            "" if np.isnan(expected) else f"expected {words.rough(expected)}",
+            series.event_kinds[row],
+        ]
         found.append((share, date.isoformat(), " · ".join(filter(None, parts))))
     return found
 
@@ -109,7 +128,9 @@ def compare() -> str:
     view = _view()
     settings = {method: setting_of(view.series, method) for method in DIALS}
     cards = {method: _card(view, method, settings[method]) for method in DIALS if method in desk().compiled}
-    return render_template("compare.html", view=view, series=view.series, dials=DIALS, settings=settings, cards=cards)
+    return render_template(
+        "compare.html", view=view, series=view.series, dials=DIALS, settings=settings, cards=cards
+    )
 
 
 @views.get("/compare/<method>")

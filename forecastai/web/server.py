@@ -14,6 +14,7 @@ from forecastai.errors import ForecastaiError
 from forecastai.pipeline.inspection import Bases, rehearse
 from forecastai.settings import Config
 from forecastai.web.app import MAX_FORM_BYTES, create_app
+from forecastai.web.charts import runs_chart
 from forecastai.web.desk import Desk
 
 HOST = "127.0.0.1"
@@ -32,7 +33,10 @@ def open_desk(target: Target, config: Config, author: str) -> Desk:
         columns = f"({tables.id.name}, {tables.date.name})"
         log.warning("%s has no index on %s, so each view reads all of it.", tables.demand.label, columns)
     rehearse(settings)
-    return Desk(target, tables, bases, author, compiled={settings.detection_method} if settings.enabled else set())
+    runs_chart(["Run 1"], [1]).svg()  # the first chart loads the fonts
+    return Desk(
+        target, tables, bases, author, compiled={settings.detection_method} if settings.enabled else set()
+    )
 
 
 def serve(target: Target, config: Config, author: str, port: int, announce: Callable[[str], None]) -> None:

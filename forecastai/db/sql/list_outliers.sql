@@ -5,7 +5,8 @@ SELECT x.unique_id, x.date, x.original_value AS qty, x.corrected_value AS correc
        o.action IS NOT NULL AND o.original_qty IS DISTINCT FROM x.original_value AS stale
 FROM (
     SELECT *, abs(original_value - corrected_value) AS units_moved, abs(original_value - expected) AS gap
-    FROM {chosen}
+    FROM {source} d
+    WHERE {where}
     ORDER BY units_moved DESC NULLS LAST, gap DESC NULLS LAST, unique_id, date
     LIMIT {limit} OFFSET {offset}
 ) x

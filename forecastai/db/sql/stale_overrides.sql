@@ -4,5 +4,7 @@ SELECT s.unique_id, s.date, nullif({qty}, 'NaN') AS original_value, nullif({corr
        x.reason, x.run_id
 FROM {overrides} s
 LEFT JOIN {demand} d ON {match}
-LEFT JOIN {outliers} x ON (x.unique_id, x.date, x.original_value) = (s.unique_id, s.date, {qty})
+LEFT JOIN LATERAL (  -- few are stale, so LIMIT makes this a look-up for each and not a scan
+    SELECT * FROM {outliers} x WHERE (x.unique_id, x.date, x.original_value) = (s.unique_id, s.date, {qty}) LIMIT 1
+) x ON true
 WHERE {qty} IS DISTINCT FROM s.original_qty

@@ -14,6 +14,12 @@ function choose(index, focus = true) {
   }
 }
 
+const isBusy = () => document.body.classList.contains("busy");
+
+function remember(next) {
+  sessionStorage.setItem("deciding", JSON.stringify({ path: address.pathname, scroll: scrollY, next }));
+}
+
 function control(key) {
   const named = `[data-key="${CSS.escape(key.length === 1 ? key.toLowerCase() : key)}"]`;
   return chosen?.querySelector(named) ?? [...document.querySelectorAll(named)].find((at) => !at.closest(".queue"));
@@ -24,13 +30,22 @@ if (address.searchParams.has("token")) {
   history.replaceState(null, "", address);
 }
 
+// A decision reloads the page, which should come back where it was.
+const saved = JSON.parse(sessionStorage.getItem("deciding"));
+sessionStorage.removeItem("deciding");
+if (saved?.path === address.pathname) scrollTo(0, saved.scroll);
+if (saved?.next && !document.querySelector(".problem")) control("n")?.click();
+
 if (rows.length) choose(Number(address.searchParams.get("row")) || 0);
 rows.forEach((row, index) => row.addEventListener("focusin", () => choose(index, false)));
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.matches("select, input:not([type=radio], [type=range], [type=checkbox])")) {
+  if (isBusy() && key.length === 1) {
+    // Leaving now could lose the decision, so Next waits for its answer.
+    if (key.toLowerCase() === "n") remember(true);
+  } else if (target.matches("select, input:not([type=radio], [type=range], [type=checkbox])")) {
     const leaves = key === "Escape" || (key === "Enter" && target.name === "reason" && !target.form.value.value);
     if (!leaves) return;
     target.blur();
@@ -41,15 +56,16 @@ document.addEventListener("keydown", (event) => {
     const found = control(key);
     if (!found || (key.startsWith("Arrow") && target.matches("input"))) return;
     if (found.matches("input")) found.focus();
-    if (!event.repeat) found.click(); // a held key must not decide row after row
+    if (!event.repeat && !isBusy()) found.click(); // a held key must not decide row after row
   }
   event.preventDefault();
 });
 
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
-  if (document.body.classList.contains("busy")) event.preventDefault();
+  if (isBusy()) event.preventDefault();
   document.body.classList.add("busy");
+  remember(false);
 });
 addEventListener("pageshow", () => document.body.classList.remove("busy"));
 
