@@ -77,6 +77,7 @@ SAME = {
     "unknown names": PLAIN.replace(HEADER, "Report\nwhat,when,how many\n"),
     "across": "item,Jan 2024,Feb-24,Total\n007,1200.5,7,1207.5\nNA,3,0,3\nTotal,1203.5,7,1210.5\n",
     "across, two header rows": "Code,,\n,2024-01,2024-02\n007,1200.5,7\nNA,3,0\n",
+    "across, numbered id header": "3PL ref,2024-01,2024-02\n007,1200.5,7\nNA,3,0\n",
     "per item": "Month,007,NA,Total\n2024-01,1200.5,3,1203.5\n2024-02,7,0,7\n",
     "year and month": "sku,year,month,y\n007,2024,1,1200.5\n007,2024,2,7\nNA,2024,Jan,3\nNA,2024,FEV,0\n",
 }

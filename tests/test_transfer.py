@@ -154,6 +154,19 @@ def test_an_export_loads_back_unchanged(db, tmp_path, monkeypatch, ending):
     assert load(db, tmp_path / f"out{ending}") == (0, 0, 14)
 
 
+def test_the_documented_grants_are_enough(db, file):
+    role = f"{db.name}_loader"
+    db.sql(f"""CREATE ROLE {role} LOGIN;
+               GRANT SELECT, INSERT, UPDATE ON demand_actuals TO {role};
+               GRANT SELECT, DELETE ON detected_outliers TO {role};
+               GRANT SELECT ON forecastai_alembic_version TO {role}""")
+    for qty in (1, 2):
+        assert cli(
+            "db", "load", file(f"A,2024-01-01,{qty}"), "--database-url", db.url_for(role)
+        ).err.startswith("Read")
+    assert db.one("SELECT qty FROM demand_actuals") == 2
+
+
 def test_an_empty_table_exports_its_header(db, tmp_path):
     db.ok("db", "export", tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "unique_id,date,qty,corrected_qty\n"

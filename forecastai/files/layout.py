@@ -119,7 +119,8 @@ def _periods_across(table: Table, ids: list[int], free: list[int], options: Read
         raise table.sheet.error("the periods run across the header, so --qty-column does not apply. Drop it.")
     for column in set(free).difference(periods):
         name = table.names[column]
-        like_a_period = re.match(r"(?!\d{4}$)\d|\w{3}\W+\d+$", name) or (not name and column > periods[0])
+        among_periods = column > periods[0]
+        like_a_period = re.match(r"(?!\d{4}$)\d|\w{3}\W+\d+$|$" if among_periods else r"\d+[-/.]\d", name)
         if like_a_period and "total" not in name.lower() and _mostly(table, column, is_number):
             raise table.sheet.error(
                 f"column {table.label(column)} is not headed by a date. Correct or remove it."

@@ -85,7 +85,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not {getattr(error, 'encoding', 'such')} text. Name its encoding with --encoding: "
+            f"{path} cannot be decoded ({error}). Name its encoding with --encoding: "
             "Excel on Windows saves cp1252, or utf-16 for 'Unicode Text'."
         ) from error
     except (
