@@ -57,10 +57,10 @@ def list_outliers(
     source, where = _source(connection, tables, filters), _where(tables, filters)
     if limit and not filters.stale and filters.series is None:
         # The n-th largest move of any sample is at most that of all rows, so smaller ones need no ranking.
-        floor = f"""CASE WHEN {UNITS} >= coalesce((
+        floor = f"""CASE WHEN {UNITS} < (
                         SELECT {UNITS} FROM {{outliers}} d TABLESAMPLE SYSTEM ({SAMPLED_PERCENT})
-                        WHERE {{where}} ORDER BY 1 DESC NULLS LAST OFFSET {{last}} LIMIT 1), 0)
-                    THEN {{where}} END"""
+                        WHERE {{where}} ORDER BY 1 DESC NULLS LAST OFFSET {{last}} LIMIT 1)
+                    THEN false ELSE {{where}} END"""
         where = tables.sql(floor, where=where, last=offset + limit - 1)
     query = tables.sql(statement("list_outliers"), source=source, where=where, limit=limit, offset=offset)
     return connection.cursor(row_factory=dict_row).execute(query).fetchall()

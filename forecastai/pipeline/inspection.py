@@ -112,7 +112,7 @@ class Series:
         return to_date(self.history.dates[row])
 
     def suggestion(self, date: dt.date) -> float | None:
-        """What accepting a flagged row would store: its correction or, where it has none, its expected value."""
+        """What accepting a flagged row would store: its correction, or else its expected value."""
         outlier = self.outliers[date]
         value, method = outlier["corrected_qty"], outlier["correction_method"]
         if override := self.overrides.get(date):

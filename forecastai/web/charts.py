@@ -155,7 +155,9 @@ def _label_off_scale(canvas: Canvas, x: np.ndarray, qty: Floats) -> None:
 
 def _scale(series: Series, rows: slice) -> Range:
     """With some room for the band, whose top is often far above every sale."""
-    low, high = _limits(series.history.qty[rows], series.history.corrected[rows])
+    qty, corrected = series.history.qty[rows], series.history.corrected[rows]
+    unmoved = series.flagged[rows] & (corrected == qty)
+    low, high = _limits(qty, np.where(unmoved, series.result.expected[rows], corrected))
     ordinary = np.array([kind is None for kind in series.event_kinds[rows]])
     band = np.nan_to_num(series.result.upper[rows][ordinary]).max(initial=0)
     return low, float(np.clip(band, high, BAND_ROOM * high))

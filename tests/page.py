@@ -1,0 +1,87 @@
+"""Driving the review page: in this process, or as the command that a planner starts."""
+
+import base64
+import contextlib
+import html
+import re
+import signal
+from xml.etree import ElementTree
+
+from forecastai.config_file import load_config
+from forecastai.db.connection import open_database
+from forecastai.web.app import create_app
+from forecastai.web.server import open_desk
+from tests.database import spawn
+
+TOKEN = "the-token"
+ORIGIN = {"Origin": "http://localhost"}
+ODD_IDS = [
+    "a/b//../c",
+    "<script>document.title='hit'</script>",
+    "\"' onload=x {{7*7}} $x_1$",
+    "007",
+    "null",
+    "- [a]*?: #b & c=d+e %2F",
+    " two\r\nlines\t\x01\x85\u2028 ",
+    "Müller 牛乳 🥛",
+]
+
+
+def client(db, config=None):
+    loaded = load_config(config)
+    with open_database(db.url, loaded.database) as target:
+        return create_app(open_desk(target, loaded, "pat"), TOKEN, 80).test_client()
+
+
+class Planner:
+    def __init__(self, db, config=None):
+        self.client = client(db, config)
+        self.get("/", token=TOKEN)
+
+    def get(self, path, status=200, **query):
+        response = self.client.get(path, query_string=query or None, follow_redirects=True)
+        assert response.status_code == status, response.text
+        return response.text
+
+    def post(self, path, form=None, **query):
+        options = {"query_string": query or None, "data": form, "headers": ORIGIN, "follow_redirects": True}
+        response = self.client.post(path, **options)
+        assert response.status_code == 200, response.text
+        return response.text
+
+    def decide(self, name, date, action, seen=None, **form):
+        return self.post("/decide", {"action": action, **form}, id=name, date=date, seen=seen)
+
+    def undo(self):
+        return self.post(links(self.get("/"), "/undo")[0])
+
+
+def links(page, path):
+    """The distinct addresses on a page that start with `path`, in order."""
+    return list(dict.fromkeys(map(html.unescape, re.findall(rf'"({path}\?[^"]*)"', page))))
+
+
+def text(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+def charts(page):
+    return [base64.b64decode(found) for found in re.findall(r"data:image/svg\+xml;base64,([^\"]*)", page)]
+
+
+def words_in(svg):
+    return [element.text for element in ElementTree.fromstring(svg).findall(".//{*}text")]
+
+
+@contextlib.contextmanager
+def serving(db):
+    """The running command, and the link that it printed."""
+    command = ("outliers", "review", "--port", 0, "--database-url", db.url)
+    # A suite that a shell started in the background would pass on its deafness to Ctrl-C.
+    with spawn(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        try:
+            link = process.stdout.readline().strip()
+            assert link, process.stderr.read()
+            yield process, link
+        finally:
+            process.kill()
