@@ -162,6 +162,15 @@ def test_series_marks_events_and_overrides(db, iqr):
     assert db.one("SELECT count(*) FROM forecastai_overrides") == 2
 
 
+def test_a_flag_that_a_new_event_explains_is_pointed_out(db, iqr):
+    db.insert(samples.steady(spikes=[5]))
+    db.run("--config", iqr)
+    planner = Planner(db)
+    assert "the next run would not flag it" not in planner.get("/series", id="A")
+    db.sql("INSERT INTO forecastai_events VALUES ('A', '2020-06-01', '2020-06-01', 'promo')")
+    assert "the next run would not flag it" in planner.get("/series", id="A")
+
+
 def test_any_id_is_text_and_its_yaml_picks_just_that_series(db, iqr, tmp_path):
     db.insert(pd.concat([samples.steady(spikes=[5], name=name) for name in ODD_IDS]))
     db.run("--config", iqr)

@@ -148,7 +148,8 @@ def rehearse(rules: Rules) -> None:
     days = np.arange(0, 7 * 120, 7, dtype=np.int32)
     values = 100.0 + days % 11 + 900 * (days == 70)
     panel = Panel(["rehearsal"], np.array([0, len(days)]), days, values)
-    clean_panel(panel, _alone(rules.changed({"frequency": "auto"})), dt.date(1980, 1, 1), workers=1)
+    fitted = {"frequency": "auto", "min_observations": 1, "stl_residuals": {"seasonal_period": 12}}
+    clean_panel(panel, _alone(rules.changed(fitted)), dt.date(1980, 1, 1), workers=1)
 
 
 def _alone(rules: Rules) -> Settings:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from forecastai.errors import InputError
 from forecastai.outliers.result import Result
 from forecastai.pipeline.inspection import Series
-from forecastai.settings import StlResiduals
+from forecastai.settings import Rules, StlResiduals
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ DIALS = {
 
 @dataclass(frozen=True)
 class Trial:
+    rules: Rules
     result: Result
     for_series: str  # YAML
     for_all: str
@@ -65,7 +66,9 @@ def try_method(series: Series, method: str, setting: float) -> Trial:
     kept = {} if series.segment is None else series.basis.settings.segments[series.segment].model_extra or {}
     merged = {**kept, **enabled, **changes, method: {**(kept.get(method) or {}), **own}}
     segment = {"ids": [_Quoted(series.unique_id)], **merged}
-    return Trial(series.judged_by(tried), _yaml({"segments": [segment]}, series), _yaml(changes, series))
+    return Trial(
+        tried, series.judged_by(tried), _yaml({"segments": [segment]}, series), _yaml(changes, series)
+    )
 
 
 class _Quoted(str):

@@ -26,6 +26,7 @@ from forecastai.web import words
 INK, MUTED, RULE = "#1f2937", "#5b6472", "#e5e7eb"
 POINTS_PER_INCH = 72  # so that a unit of size is one unit of the SVG
 FONT_SIZE = 12
+LEGEND_ROW = 7  # entries that fit across a chart
 TICK_SPACING = 95  # the least room for a date's label
 
 matplotlib.rcdefaults()  # a user's matplotlibrc is for their own charts
@@ -98,10 +99,11 @@ class Canvas:
             self.text(day, self.y[0], name, (0, -18), ha="center")
         self.marks([day for day, _ in ticks], [self.y[0]] * len(ticks), marker=3, markersize=4, color=MUTED)
 
-    def legend(self, columns: int) -> None:
+    def legend(self) -> None:
+        columns = len(self._legend) if len(self._legend) <= LEGEND_ROW else -(-len(self._legend) // 2)
         options = {"frameon": False, "handlelength": 1.5, "handletextpad": 0.5, "columnspacing": 1.3}
         self.figure.legend(
-            handles=self._legend, loc="lower center", ncols=columns, labelcolor=MUTED, **options
+            handles=self._legend, loc="lower center", ncols=columns or 1, labelcolor=MUTED, **options
         )
 
     def svg(self) -> bytes:

@@ -36,7 +36,7 @@ def series_chart(series: Series, rows: slice, selected: int | None = None, title
     history = series.history
     x, qty, corrected = history.dates[rows], history.qty[rows], history.corrected[rows]
     size, top = ((1100, 500), 52) if titled else ((960, 420), 22)
-    canvas = Canvas(size, (54, 66, 26, top), _span(x), _scale(series, rows))
+    canvas = Canvas(size, (54, 72, 26, top), _span(x), _scale(series, rows))
     _draw_judged(canvas, series, series.result, rows, steps=6)
     if titled:
         title = words.label(series.unique_id, 70)
@@ -59,7 +59,7 @@ def series_chart(series: Series, rows: slice, selected: int | None = None, title
     for name, style in DECIDED.items():
         canvas.marks(x[decided == name], corrected[decided == name], name, **style)
     _label_off_scale(canvas, x, qty)
-    canvas.legend(columns=10)
+    canvas.legend()
     return canvas
 
 

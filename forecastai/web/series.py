@@ -12,7 +12,7 @@ from forecastai.db.connection import transaction
 from forecastai.db.overrides import override_history
 from forecastai.errors import InputError
 from forecastai.panel import to_day
-from forecastai.pipeline.inspection import Series, read_series
+from forecastai.pipeline.inspection import Series, read_series, rehearse
 from forecastai.pipeline.trials import DIALS, setting_of, try_method
 from forecastai.web import charts, links, words
 from forecastai.web.canvas import Canvas
@@ -97,7 +97,7 @@ def _point(series: Series, date: dt.date) -> dict[str, Any]:
         return point
     figures = (history.qty, history.corrected, result.expected, result.lower, result.upper)
     point |= {k: float(v[row]) for k, v in zip(FIGURES, figures, strict=True) if not np.isnan(v[row])}
-    point |= {"event": series.event_kinds[row], "unstored": result.is_outlier[row]}
+    point |= {"event": series.event_kinds[row], "would_flag": result.is_outlier[row]}
     if series.flagged[row]:
         point |= {key: series.outliers[date][key] for key in VERDICT} | {
             "suggestion": series.suggestion(date)
@@ -139,11 +139,13 @@ def trial(method: str) -> str:
         abort(404)
     view, setting = _view(), links.argument("setting", float)
     card = _card(view, method, setting_of(view.series, method) if setting is None else setting)
+    if method not in desk().compiled:  # this series may have been too short to need every kernel
+        rehearse(card["trial"].rules)
+        desk().compiled.add(method)
     return render_template("trial.html", card=card)
 
 
 def _card(view: View, method: str, setting: float) -> dict[str, Any]:
     tried = try_method(view.series, method, setting)
-    desk().compiled.add(method)
     chart = charts.trial_chart(view.series, tried.result, view.rows)
     return {"title": DIALS[method].title, "trial": tried, "tally": tried.result.tally, "chart": chart}

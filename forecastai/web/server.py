@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def open_desk(target: Target, config: Config, author: str) -> Desk:
-    """Check the database, and make the detector in use ready."""
+    """Check the database, and make the detectors in use ready."""
     bases = Bases(config)
     with transaction(target) as connection:
         tables = inspect_tables(connection, target.settings)
@@ -32,11 +32,11 @@ def open_desk(target: Target, config: Config, author: str) -> Desk:
     if not tables.indexed:
         columns = f"({tables.id.name}, {tables.date.name})"
         log.warning("%s has no index on %s, so each view reads all of it.", tables.demand.label, columns)
-    rehearse(settings)
+    in_use = [rules for rules in settings.rule_sets if rules.enabled]
+    for rules in in_use:
+        rehearse(rules)
     runs_chart(["Run 1"], [1]).svg()  # the first chart loads the fonts
-    return Desk(
-        target, tables, bases, author, compiled={settings.detection_method} if settings.enabled else set()
-    )
+    return Desk(target, tables, bases, author, compiled={rules.detection_method for rules in in_use})
 
 
 def serve(target: Target, config: Config, author: str, port: int, announce: Callable[[str], None]) -> None:
