@@ -148,8 +148,10 @@ def rehearse(rules: Rules) -> None:
     days = np.arange(0, 7 * 120, 7, dtype=np.int32)
     values = 100.0 + days % 11 + 900 * (days == 70)
     panel = Panel(["rehearsal"], np.array([0, len(days)]), days, values)
+    first = np.zeros(1, np.int64)
+    event = Events([None], first, days[20:21], days[20:21], ["promotion"], first)
     fitted = {"frequency": "auto", "min_observations": 1, "stl_residuals": {"seasonal_period": 12}}
-    clean_panel(panel, _alone(rules.changed(fitted)), dt.date(1980, 1, 1), workers=1)
+    clean_panel(panel, _alone(rules.changed(fitted)), dt.date(1980, 1, 1), event, workers=1)
 
 
 def _alone(rules: Rules) -> Settings:
