@@ -23,7 +23,8 @@ ADD_WEEK = """
 INSERT INTO demand_actuals (unique_id, date, qty)
 SELECT 'SKU-' || lpad(s::text, 7, '0'), date '2020-01-06' + 7 * %(week)s,
        round((20 + s::bigint * 7919 %% 181) * (1 + 0.2 * sin(%(week)s * 2 * pi() / 52.18 + s))
-             * exp(0.3 * (random() + random() + random() - 1.5)) * CASE WHEN random() < 0.01 THEN 4 ELSE 1 END)
+             * exp(0.3 * (random() + random() + random() - 1.5))
+             * CASE WHEN random() < 0.01 THEN 4 ELSE 1 END)
 FROM generate_series(1, %(series)s) s
 """
 

@@ -136,7 +136,7 @@ class _Server:
     def _spawn(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
         with self.log.open("ab") as log:
             return subprocess.Popen(
-                [*_unprivileged(), str(self.binaries / program), *arguments],
+                [*unprivileged(), str(self.binaries / program), *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -150,7 +150,7 @@ class _Server:
         return ForecastaiError(f"The embedded PostgreSQL could not {action}: {last} (log: {self.log})")
 
 
-def _unprivileged() -> list[str]:
+def unprivileged() -> list[str]:
     """The command prefix that lets root run PostgreSQL, which refuses uid 0.
 
     The server becomes `nobody` but keeps root's right to open files. So its binaries, data and socket

@@ -11,6 +11,10 @@ from forecastai.db.connection import Connection, set_local
 from forecastai.db.tables import Tables, statement
 
 DEADLOCK_TRIES = 3  # an ETL that updates rows in another order than ours can deadlock with us
+# `s` is staged by this run. Said three times in a way that the planner cannot see through, it expects a
+# handful of rows, whatever its statistics. It then hashes those and updates demand in page order; the
+# other way round, a first run is ten times slower.
+OURS = "(s.run_id + 0, s.run_id + 1, s.run_id + 2) = ({run}, {run} + 1, {run} + 2)"
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,8 @@ class Publisher:
     ) -> None:
         self.connection, self.tables, self.run_id, self.series = connection, tables, run_id, series
         chosen = as_stored(sql.SQL("chosen.value"), tables.corrected)
-        self.decided = tables.sql(statement("decided"), run=run_id, chosen_as_stored=chosen)
+        self.ours = tables.sql(OURS, run=run_id)
+        self.decided = tables.sql(statement("decided"), ours=self.ours, chosen_as_stored=chosen)
 
     def publish_run(self, skipped: Sequence[str]) -> Published:
         """Make both tables whole for the run's scope. No override is applied to `skipped` series."""
@@ -65,7 +70,7 @@ class Publisher:
     def step(self, name: str, scope: sql.Composable, lookups: bool = False) -> tuple:
         """Run db/sql/NAME.sql and return its one row."""
         self.plan(lookups)
-        query = self.tables.sql(statement(name), run=self.run_id, decided=self.decided, scope=scope)
+        query = self.tables.sql(statement(name), run=self.run_id, ours=self.ours, decided=self.decided, scope=scope)
         return self.connection.execute(query).fetchall()[0]
 
     def plan(self, lookups: bool) -> None:

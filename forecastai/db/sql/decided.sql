@@ -6,4 +6,4 @@ FROM {staging} s
 LEFT JOIN {overrides} o USING (unique_id, date),
 LATERAL (SELECT CASE WHEN o.action = 'keep' OR o.original_qty = s.qty THEN o.action END AS action) held,
 LATERAL (SELECT CASE WHEN held.action IS NULL THEN s.suggested ELSE o.value END AS value) chosen
-WHERE s.run_id = {run} AND s.qty IS NOT NULL
+WHERE {ours} AND s.qty IS NOT NULL

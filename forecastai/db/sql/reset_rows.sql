@@ -12,7 +12,7 @@ WITH reset AS (
     -- A staged row with no qty is void: its flag was for a value that is gone.
     UPDATE {staging} s SET stored = NULL, qty = CASE WHEN reset.qty = s.qty THEN s.qty END
     FROM reset
-    WHERE s.run_id = {run} AND (s.unique_id, s.date) = (reset.unique_id, reset.date)
+    WHERE {ours} AND (s.unique_id, s.date) = (reset.unique_id, reset.date)
       AND (s.stored IS NOT NULL OR reset.qty IS DISTINCT FROM s.qty)
 )
 SELECT count(*) FROM reset

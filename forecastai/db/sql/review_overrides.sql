@@ -5,7 +5,7 @@ WITH seen AS MATERIALIZED (
            s.qty IS NOT NULL AND (d.action = 'keep' OR d.original_qty = s.qty) AS applies,
            (d.suggested_value, d.suggested_by) IS DISTINCT FROM (s.suggested, s.correction_method) AS differs
     FROM {overrides} d
-    LEFT JOIN {staging} s ON s.run_id = {run} AND (s.unique_id, s.date) = (d.unique_id, d.date)
+    LEFT JOIN {staging} s ON {ours} AND (s.unique_id, s.date) = (d.unique_id, d.date)
     WHERE {scope}
 ), noted AS (
     UPDATE {overrides} o SET suggested_value = seen.suggested, suggested_by = seen.correction_method
