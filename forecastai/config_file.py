@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, get_args
@@ -15,6 +16,7 @@ from forecastai.settings import Config, Rules, Segment, Settings
 # Room for segments that list a few hundred thousand ids.
 MAX_BYTES = 10_000_000
 MAX_VALUES = 1_000_000  # counted with aliases expanded
+SLIP = 0.85  # a section name this similar to ours is a typing slip: a letter or two
 
 SettingsSource = Settings | Mapping[str, Any] | str | PathLike[str] | None
 
@@ -73,11 +75,13 @@ def _our_sections(path: Path) -> dict[str, Any]:
 
 
 def _check_section_names(path: Path, names: list[str], found: bool) -> None:
+    """A slip that would pass for another stage's section must not quietly leave the defaults in force."""
     for name in names:
-        # Ignoring `Database:` as another stage's section would quietly run on the defaults.
-        plain = re.sub(r"[\s-]+", "_", name.strip().lower())
-        if plain in Config.model_fields and plain != name:
-            raise InputError(f"{path}: unknown section `{name}`. Did you mean `{plain}`?")
+        close = get_close_matches(name.lower(), list(Config.model_fields), n=1, cutoff=SLIP)
+        if close and close[0] not in names:
+            raise InputError(f"{path}: unknown section `{name}`. Did you mean `{close[0]}`?")
+        if name in ("detection_method", "correction_method", "min_observations"):
+            raise InputError(f"{path}: `{name}` belongs under `outlier_detection`. Indent it.")
     if not found:
         hint = f" It has: {', '.join(names[:8])}." if names else ""
         raise InputError(f"{path} has no `outlier_detection` or `database` section.{hint}")

@@ -34,7 +34,9 @@ def adopt(database, columns, rows, *arguments):
         ("text", "A", "date", "real, corrected_qty numeric", ""),
     ],
 )
-def test_their_types_are_kept_and_nothing_is_rewritten_nightly(bare, tmp_path, id_type, name, date_type, qty_type, key):
+def test_their_types_are_kept_and_nothing_is_rewritten_nightly(
+    bare, tmp_path, id_type, name, date_type, qty_type, key
+):
     rows = steady(spikes=[5], name=name)
     rows["qty"] = rows.qty.astype(int) if "int" in qty_type else rows.qty + 0.1
     rows["date"] += pd.Timedelta(hours=13)
@@ -46,8 +48,14 @@ def test_their_types_are_kept_and_nothing_is_rewritten_nightly(bare, tmp_path, i
     assert (again["rows_written"], again["outliers_updated"], again["points_changed"]) == (0, 0, 1)
     assert bare.sql("SELECT unique_id, date, qty, note FROM demand_actuals ORDER BY date") == theirs
     demand, [outlier] = bare.demand(), bare.outliers().itertuples()
-    assert [float(a) == float(b) for a, b in zip(demand.qty, demand.corrected_qty, strict=True)].count(False) == 1
-    assert (outlier.unique_id, outlier.date, outlier.original_value) == (name, dt.date(2020, 6, 1), rows.qty[5])
+    assert [float(a) == float(b) for a, b in zip(demand.qty, demand.corrected_qty, strict=True)].count(
+        False
+    ) == 1
+    assert (outlier.unique_id, outlier.date, outlier.original_value) == (
+        name,
+        dt.date(2020, 6, 1),
+        rows.qty[5],
+    )
     assert outlier.corrected_value == float(demand.corrected_qty[5])
 
     bare.ok("outliers", "override", name, "2020-06-01", "--set", "55")
@@ -66,11 +74,16 @@ def test_digits_that_no_float_holds_are_copied_exactly(bare):
 
 
 def test_a_correction_stays_within_a_narrow_column_and_a_planner_is_told(bare, tmp_path):
-    rows = steady(spikes=[5]).assign(qty=lambda frame: (32_871 - frame.qty * 10 // 10).astype(int).clip(upper=32_767))
+    rows = steady(spikes=[5]).assign(
+        qty=lambda frame: (32_871 - frame.qty * 10 // 10).astype(int).clip(upper=32_767)
+    )
     adopt(bare, "unique_id text, date date, qty smallint, corrected_qty smallint", rows)
     bare.run()
     for value in ("40000", "1.5"):
-        assert "smallint, which cannot hold" in bare.cli("outliers", "override", "A", "2020-06-01", "--set", value).err
+        assert (
+            "smallint, which cannot hold"
+            in bare.cli("outliers", "override", "A", "2020-06-01", "--set", value).err
+        )
 
 
 def test_a_zoned_timestamp_takes_its_date_and_today_from_the_setting(bare, tmp_path):
@@ -98,7 +111,12 @@ def test_partitions_are_each_read_once(bare, monkeypatch):
 
 
 def test_odd_names_are_quoted(bare, tmp_path):
-    names = {"schema": 'Sales "EU" 100%', "table": "de{m}and; --", "id_column": "SKU :id", "date_column": "select"}
+    names = {
+        "schema": 'Sales "EU" 100%',
+        "table": "de{m}and; --",
+        "id_column": "SKU :id",
+        "date_column": "select",
+    }
     names |= {"qty_column": "Qty %s", "corrected_column": "Clean.Qty"}
     config = config_file(tmp_path, names)
     bare.ok("db", "upgrade", "--config", config)
@@ -111,10 +129,16 @@ def test_odd_names_are_quoted(bare, tmp_path):
 
 
 def test_a_series_with_two_rows_for_a_date_is_named_and_rows_with_no_key_are_left(bare):
-    adopt(bare, "unique_id text, date date, qty float8", pd.concat([steady(spikes=[5]), steady(spikes=[5], name="B")]))
+    adopt(
+        bare,
+        "unique_id text, date date, qty float8",
+        pd.concat([steady(spikes=[5]), steady(spikes=[5], name="B")]),
+    )
     bare.run()
     bare.ok("outliers", "override", "B", "2020-01-01", "--set", "1")
-    bare.sql("INSERT INTO demand_actuals VALUES ('B', '2020-01-01', 100), (NULL, '2020-01-01', 1), ('A', NULL, 1)")
+    bare.sql(
+        "INSERT INTO demand_actuals VALUES ('B', '2020-01-01', 100), (NULL, '2020-01-01', 1), ('A', NULL, 1)"
+    )
     done = bare.ok("outliers", "run", "--json")
     assert (done.json["series_with_repeated_dates"], done.json["rows_without_key"]) == (["B"], 2)
     assert "two rows for one date: 'B'" in done.err
@@ -144,7 +168,8 @@ def test_the_documented_grants_are_enough(bare, role):
 
 
 def test_without_the_right_to_add_the_column_it_prints_the_statement_for_the_dba(bare, role):
-    bare.sql(f"CREATE TABLE demand_actuals (unique_id text, date date, qty int); GRANT CREATE ON SCHEMA public TO {role}")
+    bare.sql("CREATE TABLE demand_actuals (unique_id text, date date, qty int)")
+    bare.sql(f"GRANT CREATE ON SCHEMA public TO {role}")
     refused = cli("db", "upgrade", "--database-url", bare.url_for(role))
     assert refused.code == 1
     bare.sql(refused.err.splitlines()[-1])

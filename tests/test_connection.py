@@ -20,7 +20,9 @@ def test_the_option_beats_the_config_which_beats_the_environment(db, tmp_path, m
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg"])
 def test_every_usual_scheme_works_and_the_password_is_kept_nowhere(db, tmp_path, monkeypatch, scheme):
     db.insert(steady())
-    monkeypatch.setenv("DEMAND", db.url.replace("postgresql://forecastai", f"{scheme}://forecastai:s3cret%25"))
+    monkeypatch.setenv(
+        "DEMAND", db.url.replace("postgresql://forecastai", f"{scheme}://forecastai:s3cret%25")
+    )
     done = cli("outliers", "run", "--config", config_file(tmp_path, {"url": "${DEMAND}"}))
     assert done.code == 0
     assert "s3cret" not in done.out + done.err + db.one("SELECT r::text FROM forecastai_runs r")

@@ -25,7 +25,7 @@ STOPS = {
     "before reading": "LOCK demand_actuals",
     "reading": "LOCK forecastai_events",
     "staging": "LOCK forecastai_staging",
-    "copying qty": "SELECT FROM demand_actuals WHERE corrected_qty IS NULL ORDER BY date DESC, unique_id DESC LIMIT 1 FOR UPDATE",
+    "copying qty": "SELECT FROM demand_actuals WHERE corrected_qty IS NULL AND unique_id = 'S019' FOR UPDATE",
     "correcting": "SELECT FROM demand_actuals WHERE qty = 9000 FOR UPDATE",
     "recording": "LOCK detected_outliers IN SHARE MODE",
 }
@@ -54,7 +54,9 @@ def blocked(db):
 
 def assert_next_run_is_whole(db):
     assert db.run()["status"] == "published"
-    assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty") == len(db.outliers())
+    assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty") == len(
+        db.outliers()
+    )
     assert db.one("SELECT corrected_qty FROM demand_actuals WHERE qty = 9000") < 500
     assert db.one("SELECT count(*) FROM forecastai_staging") == 0
     assert db.one(STATUSES) == ["published", "failed", "published"]
@@ -155,7 +157,9 @@ def test_every_connection_reads_one_snapshot(db, monkeypatch):
 
 @pytest.mark.parametrize("runs_before", [0, 1])
 @pytest.mark.parametrize("moment", [(share, "clean_panel"), (Publisher, "publish_run")])
-def test_a_qty_that_changes_after_the_read_gets_its_new_value_and_no_flag(db, monkeypatch, runs_before, moment):
+def test_a_qty_that_changes_after_the_read_gets_its_new_value_and_no_flag(
+    db, monkeypatch, runs_before, moment
+):
     db.insert(steady(spikes=[5, 10, 20]))
     for _ in range(runs_before):
         db.run()
@@ -169,7 +173,10 @@ def test_a_qty_that_changes_after_the_read_gets_its_new_value_and_no_flag(db, mo
 @pytest.mark.parametrize("date", ["2020-06-01", "2020-07-01"], ids=["flagged", "ordinary"])
 def test_a_change_that_commits_while_we_wait_for_its_row_wins(db, date):
     db.insert(steady(spikes=[5]))
-    with ThreadPoolExecutor() as pool, holding(db, f"UPDATE demand_actuals SET qty = 777 WHERE date = '{date}'"):
+    with (
+        ThreadPoolExecutor() as pool,
+        holding(db, f"UPDATE demand_actuals SET qty = 777 WHERE date = '{date}'"),
+    ):
         running = pool.submit(db.run)
         assert blocked(db)
     running.result()
@@ -181,7 +188,12 @@ def test_rows_reloaded_unchanged_during_the_run_keep_their_corrections(db, monke
     db.insert(panel())
     db.run()
     whole = db.state()
-    before(monkeypatch, Publisher, "publish_run", lambda: (db.sql("DELETE FROM demand_actuals"), db.insert(panel())))
+    before(
+        monkeypatch,
+        Publisher,
+        "publish_run",
+        lambda: (db.sql("DELETE FROM demand_actuals"), db.insert(panel())),
+    )
     db.run()
     assert db.state() == whole
 
@@ -237,7 +249,9 @@ def test_it_works_behind_pgbouncer_in_transaction_mode(db, tmp_path):
     with subprocess.Popen([*embedded.unprivileged(), program, "--quiet", tmp_path / "pool.ini"]) as pool:
         try:
             assert wait_until(lambda: cli("outliers", "runs", "--database-url", url).code == 0)
-            written = [cli("outliers", "run", "--json", "--database-url", url).json["rows_written"] for _ in range(2)]
+            written = [
+                cli("outliers", "run", "--json", "--database-url", url).json["rows_written"] for _ in range(2)
+            ]
         finally:
             pool.kill()
     assert written == [36, 0]

@@ -15,8 +15,9 @@ from tests.samples import steady
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1"
 THEIR_OUTLIERS = """CREATE TABLE detected_outliers (
     id serial PRIMARY KEY, unique_id varchar(5) NOT NULL, date timestamp, original_value numeric(12, 2),
-    corrected_value real, detection_method varchar(8), correction_method varchar(8), z_score numeric(5, 2) NOT NULL,
-    lower_bound real, upper_bound real, created_at timestamptz NOT NULL DEFAULT now())"""
+    corrected_value real, detection_method varchar(8), correction_method varchar(8),
+    z_score numeric(5, 2) NOT NULL, lower_bound real, upper_bound real,
+    created_at timestamptz NOT NULL DEFAULT now())"""
 
 
 def alembic(database, *arguments):
@@ -73,7 +74,8 @@ def test_a_later_schema_is_refused(db):
 
 def test_an_outlier_table_with_the_specified_columns_is_adopted(bare):
     bare.sql(THEIR_OUTLIERS)
-    bare.sql("INSERT INTO detected_outliers (unique_id, date, z_score) SELECT 'A', '2020-04-01', 1 FROM generate_series(1, 2)")
+    bare.sql("INSERT INTO detected_outliers (unique_id, date, z_score) VALUES ('A', '2020-04-01', 1)")
+    bare.sql("INSERT INTO detected_outliers (unique_id, date, z_score) VALUES ('A', '2020-04-01', 2)")
     bare.ok("db", "upgrade")
     assert len(bare.outliers()) == 2
     bare.insert(steady(spikes=[3]))
@@ -93,13 +95,20 @@ def test_an_outlier_table_with_the_specified_columns_is_adopted(bare):
         ("CREATE TABLE demand_actuals (sku text, date date, qty int)", "Set database.id_column"),
         ("CREATE TABLE demand_actuals (unique_id text, date text, qty int)", "must be a date"),
         ("CREATE TABLE demand_actuals (unique_id text, date timestamptz, qty int)", "database.timezone"),
-        ("CREATE TABLE demand_actuals (unique_id text, date date, qty real, corrected_qty int)", "ALTER TABLE"),
-        ("CREATE VIEW demand_actuals AS SELECT 'a' AS unique_id, current_date AS date, 1 AS qty", "not a table"),
+        (
+            "CREATE TABLE demand_actuals (unique_id text, date date, qty real, corrected_qty int)",
+            "ALTER TABLE",
+        ),
+        (
+            "CREATE VIEW demand_actuals AS SELECT 'a' AS unique_id, current_date AS date, 1 AS qty",
+            "not a table",
+        ),
     ],
 )
 def test_a_table_of_another_shape_is_refused_untouched(bare, create, words):
     bare.sql(create)
-    shape = "SELECT table_name, column_name, data_type FROM information_schema.columns WHERE table_schema = 'public'"
+    shape = """SELECT table_name, column_name, data_type FROM information_schema.columns
+               WHERE table_schema = 'public'"""
     before = bare.sql(shape)
     done = bare.cli("db", "upgrade")
     assert (done.code, words in done.err) == (2, True), done.err

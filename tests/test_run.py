@@ -12,7 +12,8 @@ from tests.database import ROOT, cli, config_file
 from tests.samples import panel, series, steady
 
 CLASSIC = ROOT / "config" / "classic.yaml"
-VERSIONS = "SELECT xmin::text, ctid::text FROM demand_actuals UNION ALL SELECT xmin::text, ctid::text FROM detected_outliers"
+VERSIONS = """SELECT xmin::text, ctid::text FROM demand_actuals
+              UNION ALL SELECT xmin::text, ctid::text FROM detected_outliers"""
 
 
 def test_a_spike_is_clipped_and_recorded(db):
@@ -36,7 +37,13 @@ def test_a_spike_is_clipped_and_recorded(db):
             "run_id": 1,
         }
     ]
-    counts = {"series_judged": 1, "points_flagged": 1, "points_changed": 1, "rows_written": 9, "units_moved": 78}
+    counts = {
+        "series_judged": 1,
+        "points_flagged": 1,
+        "points_changed": 1,
+        "rows_written": 9,
+        "units_moved": 78,
+    }
     assert {key: summary[key] for key in counts} == counts
     assert summary["volume_moved"] == pytest.approx(78 / 208)
     assert set(summary["seconds"]) == {"read", "clean", "publish", "total"}
@@ -71,8 +78,8 @@ def test_batches_and_threads_do_not_change_the_result(db, monkeypatch, workers):
 
 def test_every_row_gets_corrected_qty_and_what_is_no_number_counts_for_nothing(db):
     db.insert(series([5, 900, 5, 6, 5]))
-    db.sql("""INSERT INTO demand_actuals VALUES ('A', '2020-06-01', NULL, 7), ('A', '2020-07-01', 'NaN', NULL),
-              ('A', '2020-08-01', 'Infinity', NULL)""")
+    db.sql("""INSERT INTO demand_actuals VALUES ('A', '2020-06-01', NULL, 7),
+              ('A', '2020-07-01', 'NaN', NULL), ('A', '2020-08-01', 'Infinity', NULL)""")
     assert db.run()["series_skipped"] == {"too_short": 1}
     assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty") == 0
 
@@ -84,7 +91,10 @@ def test_stale_flags_and_corrections_go_and_run_id_stays_that_of_the_first_flag(
     db.sql("UPDATE demand_actuals SET qty = 2000 WHERE date = '2021-09-01'")
     db.insert(series([5000], start="2023-01-01"))
     summary = db.run()
-    assert db.sql("SELECT original_value, run_id FROM detected_outliers ORDER BY date") == [(2000, 1), (5000, 2)]
+    assert db.sql("SELECT original_value, run_id FROM detected_outliers ORDER BY date") == [
+        (2000, 1),
+        (5000, 2),
+    ]
     assert db.demand().corrected_qty[5] == 101
     assert [summary[f"outliers_{what}"] for what in ("added", "updated", "removed")] == [1, 1, 1]
 
@@ -143,7 +153,8 @@ def test_odd_ids_stay_text_everywhere(db):
     for name in ids:
         rows = steady(spikes=[5])
         db.connection.cursor().executemany(
-            "INSERT INTO demand_actuals VALUES (%s, %s, %s)", [(name, r.date, r.qty) for r in rows.itertuples()]
+            "INSERT INTO demand_actuals VALUES (%s, %s, %s)",
+            [(name, r.date, r.qty) for r in rows.itertuples()],
         )
     db.run()
     assert sorted(db.outliers().unique_id) == sorted(ids)
@@ -152,7 +163,9 @@ def test_odd_ids_stay_text_everywhere(db):
 
 
 def test_extreme_values_and_dates_stop_nothing(db):
-    db.insert(pd.concat([steady(spikes=[5]), series([1e308, -1e308, 1e308, 0, 1e-320, 1e308, 5] * 3, name="wild")]))
+    db.insert(
+        pd.concat([steady(spikes=[5]), series([1e308, -1e308, 1e308, 0, 1e-320, 1e308, 5] * 3, name="wild")])
+    )
     db.insert(steady(40, spikes=[9], name="typo", freq="D"))
     db.sql("INSERT INTO demand_actuals VALUES ('typo', '0001-01-01', 100), ('typo', '9999-12-31', 100)")
     db.sql("INSERT INTO demand_actuals VALUES ('A', 'infinity', 1), ('A', '20000-01-01', 1)")
@@ -165,7 +178,12 @@ def test_extreme_values_and_dates_stop_nothing(db):
 def test_the_summary_for_people_names_the_database_and_the_counts(db):
     db.insert(pd.concat([steady(spikes=[5]), steady(3, name="B")]))
     done = db.ok("outliers", "run")
-    for words in (db.name, "1 judged (1 monthly), 1 skipped (1 too short)", "1 flagged and 1 changed", "39 rows"):
+    for words in (
+        db.name,
+        "1 judged (1 monthly), 1 skipped (1 too short)",
+        "1 flagged and 1 changed",
+        "39 rows",
+    ):
         assert words in done.out
     assert done.err == ""
 

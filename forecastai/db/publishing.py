@@ -70,7 +70,9 @@ class Publisher:
     def step(self, name: str, scope: sql.Composable, lookups: bool = False) -> tuple:
         """Run db/sql/NAME.sql and return its one row."""
         self.plan(lookups)
-        query = self.tables.sql(statement(name), run=self.run_id, ours=self.ours, decided=self.decided, scope=scope)
+        query = self.tables.sql(
+            statement(name), run=self.run_id, ours=self.ours, decided=self.decided, scope=scope
+        )
         return self.connection.execute(query).fetchall()[0]
 
     def plan(self, lookups: bool) -> None:
