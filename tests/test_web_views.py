@@ -163,7 +163,7 @@ def test_series_marks_events_and_overrides(db, iqr):
 
 
 def test_a_flag_that_a_new_event_explains_is_pointed_out(db, iqr):
-    db.insert(samples.steady(spikes=[5]))
+    db.insert(samples.steady(spikes=[5]).replace(1000, 200))
     db.run("--config", iqr)
     planner = Planner(db)
     assert "the next run would not flag it" not in planner.get("/series", id="A")

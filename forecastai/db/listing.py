@@ -84,7 +84,9 @@ def count_unreviewed(connection: Connection, tables: Tables) -> tuple[int, int]:
 
 def _source(connection: Connection, tables: Tables, filters: Filters) -> sql.Composed:
     """A FROM item with the columns of detected_outliers."""
-    if filters.stale and not tables.indexed:
+    if filters.stale and tables.indexed:  # past some thousands of overrides, the planner would scan demand
+        set_local(connection, enable_hashjoin="off", enable_mergejoin="off")
+    elif filters.stale:
         set_local(connection, enable_nestloop="off")
     return tables.sql(f"({statement('stale_overrides')})" if filters.stale else "{outliers}")
 
