@@ -43,11 +43,11 @@ class Panel:
         """
         keys = row_keys(series, dates)
         if (keys[1:] >= keys[:-1]).all():
-            order = np.arange(len(keys))
-        else:
-            # A radix pass leaves rows that arrived in date order nearly sorted, which the merge sort likes.
-            order = np.argsort(series.astype(np.uint16), kind="stable")
-            order = order[np.argsort(keys[order], kind="stable")]
+            offsets = np.searchsorted(series, np.arange(len(ids) + 1))
+            return cls(ids, offsets, dates.copy(), values.copy()), np.arange(len(keys))
+        # A radix pass leaves rows that arrived in date order nearly sorted, which the merge sort likes.
+        order = np.argsort(series.astype(np.uint16), kind="stable")
+        order = order[np.argsort(keys[order], kind="stable")]
         offsets = offsets_of(np.bincount(series, minlength=len(ids)))
         return cls(ids, offsets, dates[order], values[order]), order
 
@@ -70,7 +70,9 @@ class Events:
 
 def row_keys(series: Ints, dates: Days) -> Ints:
     """One number per row that sorts by series, then date."""
-    return (series.astype(np.int64, copy=False) << 32) + dates
+    keys = np.left_shift(series, 32, dtype=np.int64)
+    keys += dates
+    return keys
 
 
 def offsets_of(lengths: Ints) -> Ints:

@@ -21,7 +21,7 @@ from forecastai.outliers.verdicts import Verdicts
 from forecastai.panel import Days, Events, Floats, Ints, Panel, to_day
 from forecastai.settings import Rules, Settings
 
-CHUNK_SLOTS = 65_536  # a chunk's arrays stay in cache, and Python's share of the time stays small
+CHUNK_SLOTS = 131_072  # a chunk's arrays stay in cache, and Python's share of the time stays small
 
 
 def clean_panel(
@@ -96,13 +96,15 @@ class _Job:
         values, flagged = self.panel.values, np.flatnonzero(self.result.is_outlier)
         moved = np.abs(self.result.corrected[flagged] - values[flagged])
         clipped = self.result.correction[flagged] == CORRECTIONS.index("clip")
-        judged = ~np.isnan(self.result.upper)
+        judged = self.result.method >= 0
         with np.errstate(over="ignore"):
-            volume, units = np.abs(values).sum(where=np.isfinite(values)), moved.sum()
+            volume, units = np.abs(values).sum(), moved.sum()
+            if not np.isfinite(volume):
+                volume = np.abs(values[np.isfinite(values)]).sum()
         totals = Tally(
             series=len(self.panel.ids),
             rows=len(values),
-            points_judged=int(judged.sum()),
+            points_judged=int(np.count_nonzero(judged)),
             points_flagged=len(flagged),
             points_changed=int(np.count_nonzero(moved)),
             points_clipped_in_place=int((clipped & (moved == 0)).sum()),

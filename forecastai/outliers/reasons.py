@@ -1,5 +1,7 @@
 """Why a point was flagged, in a planner's words."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from forecastai.outliers.grid import Frequency
@@ -28,11 +30,16 @@ def explain(
         )
         figure = np.select([phrase == TIMES, phrase > TIMES], [ratio, 100 * np.abs(ratio - 1)], default=0)
     tenths = np.where(figure < 10, np.rint(10 * figure), 10 * np.rint(figure)).astype(np.int64)
-    usual = np.where(seasonal, _season_names(dates, frequency), 0)
-    shape = (int(10 * MAX_TIMES) + 1, len(PHRASES), len(USUAL))
-    distinct, codes = np.unique(np.ravel_multi_index((tenths, phrase, usual), shape), return_inverse=True)
-    parts = zip(*(part.tolist() for part in np.unravel_index(distinct, shape)), strict=True)
-    return [f"{PHRASES[p].format(f'{t / 10:,.7g}')} the usual {USUAL[u]}" for t, p, u in parts], codes
+    usual = np.where(seasonal, _season_names(dates, frequency), 0) if seasonal.any() else 0
+    distinct, codes = np.unique((tenths * len(PHRASES) + phrase) * len(USUAL) + usual, return_inverse=True)
+    return list(map(_words, distinct.tolist())), codes
+
+
+@lru_cache(maxsize=20_000)
+def _words(key: int) -> str:
+    key, usual = divmod(key, len(USUAL))
+    tenths, phrase = divmod(key, len(PHRASES))
+    return f"{PHRASES[phrase].format(f'{tenths / 10:,.7g}')} the usual {USUAL[usual]}"
 
 
 def _season_names(dates: Days, frequency: Codes) -> Ints:

@@ -104,6 +104,8 @@ def _column(frame: pd.DataFrame, *names: str) -> pd.Series:
 def _ids(column: pd.Series) -> tuple[list[str], Ints]:
     """The distinct ids as text, and each row's position among them, or -1."""
     codes, distinct = pd.factorize(column)
+    if isinstance(column.dtype, pd.StringDtype):
+        return distinct.tolist(), codes
     # pandas turns whole-number ids into floats when one is missing, as in an event for every series.
     texts = [str(int(n) if isinstance(n, float) and n.is_integer() else n) for n in distinct.tolist()]
     if len(set(texts)) < len(texts):  # 7 and "7" are one series, as they are in a file
@@ -128,8 +130,10 @@ def _days(column: pd.Series) -> tuple[Days, Flags]:
                 "Convert the column with pandas.to_datetime first."
             )
         column = pd.Series(parsed.array.take(codes, allow_fill=True))
-    days = column.dt.tz_localize(None).to_numpy().astype("datetime64[D]").view(np.int64)
-    return days.astype(np.int32), (days >= FIRST_DAY) & (days <= LAST_DAY)
+    moments = (column.dt.tz_localize(None) if column.dt.tz else column).to_numpy()
+    per_day = np.timedelta64(1, "D") // np.timedelta64(1, np.datetime_data(moments.dtype))
+    days = moments.view(np.int64) // per_day  # several times quicker than a cast to days
+    return days.astype(np.int32), (days >= FIRST_DAY) & (days <= LAST_DAY) & ~np.isnat(moments)
 
 
 def _numbers(column: pd.Series) -> Floats:
