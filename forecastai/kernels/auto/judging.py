@@ -1,0 +1,101 @@
+"""The rounds of fitting and doubting that judge a series."""
+
+import numpy as np
+
+from forecastai.kernels.auto.bounds import Calendar, set_bounds
+from forecastai.kernels.auto.expectation import fit_level, fit_season
+from forecastai.kernels.auto.medians import median_line, select
+from forecastai.kernels.auto.noise import DENSE, ERRATIC, measure_noise, persistence, resolution
+from forecastai.kernels.auto.zeros import read_zeros
+from forecastai.kernels.jit import kernel
+from forecastai.panel import Flags, Floats, Ints
+
+# A screen by the running median, a fit without its suspects, and a fit without that one's.
+ROUNDS = 3
+# The early rounds set aside only clear cases: a point that is left out is easily condemned.
+EARLY_WIDTH = 1.15
+# Noise measured on few points may be too low by chance, as in Student's t. These widen every margin.
+FEW_PERIODS = 9.5
+FEW_SALES = 1.0
+# Promotions and price changes last, and faults strike at random: this correlation tells them apart.
+PERSISTENT = 0.25
+# The season is named in a reason when at least half of its pattern was believed.
+SEASONAL = 0.5
+# Ratios to the typical sale are held within this, so that their squares and quotients stay finite.
+LARGEST_RATIO = 1e60
+
+
+@kernel
+def judge(
+    values: Floats,
+    offsets: Ints,
+    cycles: Ints,
+    years: Floats,
+    slacks: Ints,
+    width: float,
+    expected: Floats,
+    lower: Floats,
+    upper: Floats,
+    seasonal: Flags,
+) -> None:
+    """Fill in the last four arrays. Each series has its own Calendar, and `width` scales all margins."""
+    for i in range(len(cycles)):
+        part = slice(offsets[i], offsets[i + 1])
+        calendar = Calendar(cycles[i], years[i], slacks[i])
+        seasonal[i] = _judge_series(values[part], calendar, width, expected[part], lower[part], upper[part])
+
+
+@kernel
+def _judge_series(
+    values: Floats, calendar: Calendar, width: float, expected: Floats, lower: Floats, upper: Floats
+) -> bool:
+    n = len(values)
+    roots, sales, typical = _take_roots(values)
+    if not len(sales):
+        for t in range(n):
+            expected[t] = 0.0
+            lower[t] = upper[t] = np.nan if values[t] < 0 else 0.0
+        return False
+    selling = read_zeros(values, sales, calendar.cycle)
+    piece = resolution(roots, sales)
+    caution = 1 + FEW_PERIODS / selling.periods + FEW_SALES / len(sales)
+
+    trust, season, belief = np.zeros(n), np.ones(n), 0.0
+    fit = line = median_line(roots, season, sales)
+    for turn in range(ROUNDS):
+        if turn:
+            if 1 < calendar.cycle < n:
+                season, belief = fit_season(roots, trust, calendar.cycle)
+            fit = fit_level(roots, trust, season, len(sales))
+            line = median_line(roots, season, sales)
+        noise = measure_noise(roots, fit, trust, sales, selling, caution)
+        last = turn == ROUNDS - 1
+        erratic = selling.share > DENSE and noise.usual >= ERRATIC
+        promoted = last and erratic and persistence(roots, season, sales) > PERSISTENT
+        room = width if last else EARLY_WIDTH
+        set_bounds(
+            values, roots, fit, line, noise, selling, calendar, piece, promoted, caution, room, lower, upper
+        )
+        for t in sales:
+            trust[t] = lower[t] <= roots[t] <= upper[t]
+
+    for t in range(n):
+        expected[t] = selling.chance[t] * fit[t] ** 2 * typical
+        scale = np.nan if values[t] < 0 else typical  # a return is not judged
+        lower[t], upper[t] = lower[t] ** 2 * scale, upper[t] ** 2 * scale
+    return belief > SEASONAL
+
+
+@kernel
+def _take_roots(values: Floats) -> tuple[Floats, Ints, float]:
+    """The roots, which are 0 where nothing was sold; the slots of the sales; and their lower median."""
+    n = len(values)
+    roots, sales, sizes = np.zeros(n), np.empty(n, np.int64), np.empty(n)
+    count = 0
+    for t in range(n):
+        sales[count], sizes[count] = t, values[t]
+        count += values[t] > 0
+    typical = select(sizes[:count], (count - 1) // 2) if count else 0.0
+    for t in sales[:count]:
+        roots[t] = np.sqrt(min(max(values[t] / typical, 1 / LARGEST_RATIO), LARGEST_RATIO))
+    return roots, sales[:count], typical

@@ -1,0 +1,130 @@
+"""How far sales ordinarily land from their expectation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forecastai.kernels.auto.medians import median3, select
+from forecastai.kernels.auto.smoothing import smooth
+from forecastai.kernels.auto.zeros import Selling
+from forecastai.kernels.jit import kernel
+from forecastai.panel import Floats, Ints
+
+# Roots even out the noise of counts. Noise in proportion to the level still grows, so peaks get more room.
+GROWTH = 0.25
+# Faults are rare: so many of the largest residuals start outside the estimate of the noise.
+FEW_FAULTS = 3
+FAULT_RATE = 0.02
+# So does anything beyond a clear gap: this many upper quartiles, plus a fifth of a typical sale.
+GAP_QUARTILES = 5.5
+GAP_ROOTS = 0.1
+# A residual within this many deviations joins the estimate, so a long unbroken tail counts as noise.
+JOIN = 3.4
+MOST_JOINS = 20  # bounds the time; the estimate settles in a few
+# Share of the imbalance between rises and falls that is believed. Few points decide it.
+LEAN = 0.3
+# A series is dense when this share of its open periods sell; erratic when also its noise is half a sale.
+DENSE = 0.9
+ERRATIC = 0.25
+# A steady series' noise is averaged with its movement from sale to sale, over about 8 periods each way.
+MOVEMENT_DRIFT = 0.015
+NOISE_PER_MOVE = 0.8  # 0.89 for normal noise; real series also move with their level
+MOST_MOVEMENT = 2.0  # times the noise: a strong season is movement, but no surprise
+# Values are cut off at half and double the typical sale, which is this far in (root - 1) / (root + 1).
+SWING = 0.17
+
+
+class Noise(NamedTuple):
+    deviation: Floats  # per slot, in roots
+    lean: float  # rises have 1 + lean times the variance, and falls 1 - lean
+    usual: float  # mean deviation over the sales
+
+
+@kernel
+def measure_noise(
+    roots: Floats, fit: Floats, trust: Floats, sales: Ints, selling: Selling, caution: float
+) -> Noise:
+    """The root mean square of the ordinary residuals, without each slot's own."""
+    deviation = np.empty(len(roots))
+    for t in range(len(roots)):
+        deviation[t] = 1 + GROWTH * max(fit[t] - 1, 0.0)
+    residuals = np.empty(len(sales))
+    for i, t in enumerate(sales):
+        residuals[i] = (roots[t] - fit[t]) / deviation[t]
+    limit, squares, imbalance, count = _ordinary(residuals, selling.periods, caution)
+
+    usual, i = 0.0, 0
+    for t in range(len(roots)):
+        sold = roots[t] > 0
+        own = sold and abs(residuals[i]) <= limit
+        others = squares - residuals[i] ** 2 if own else squares
+        deviation[t] *= np.sqrt(max(others, 0.0) / max(count - own, 1))
+        usual += sold * deviation[t] / len(sales)
+        i += sold
+
+    if selling.share > DENSE and usual < ERRATIC:
+        moves = _movement(roots, fit, trust, sales)
+        for t in range(len(roots)):
+            deviation[t] = (deviation[t] + min(NOISE_PER_MOVE * moves[t], MOST_MOVEMENT * deviation[t])) / 2
+    return Noise(deviation, LEAN * imbalance / squares if squares else 0.0, usual)
+
+
+@kernel
+def _ordinary(residuals: Floats, periods: float, caution: float) -> tuple[float, float, float, int]:
+    """Grow a core of small residuals outward until the next is too far off, so that none masks another.
+
+    Gives the limit reached, and within it the sum of squares, its excess of rises over falls, and the count.
+    """
+    last = len(residuals) - 1
+    sizes = np.abs(residuals)
+    limit = select(sizes, last - min(max(int(FAULT_RATE * periods), FEW_FAULTS), last // 2))
+    gap = GAP_QUARTILES * caution * select(sizes, (3 * last + 2) // 4) + GAP_ROOTS
+    limit = min(limit, gap) * (1 + 1e-9)  # rounding must not split equal residuals
+    for joins in range(MOST_JOINS + 1):
+        squares, imbalance, count = 0.0, 0.0, 0
+        for residual in residuals:
+            if abs(residual) <= limit:
+                squares += residual * residual
+                imbalance += residual * abs(residual)
+                count += 1
+        reach = JOIN * caution * np.sqrt((squares + LEAN * imbalance) / count)
+        if reach <= limit or joins == MOST_JOINS:
+            break
+        limit = reach
+    return limit, squares, imbalance, count
+
+
+@kernel
+def _movement(roots: Floats, fit: Floats, trust: Floats, sales: Ints) -> Floats:
+    """The local mean step from sale to sale, with suspects put at their expectation."""
+    steps, sold = np.zeros(len(roots)), np.zeros(len(roots))
+    last = fit[sales[0]]
+    for t in sales:
+        value = roots[t] if trust[t] else fit[t]
+        steps[t], sold[t], last = abs(value - last), 1.0, value
+    return smooth(steps, sold, np.int64(1), MOVEMENT_DRIFT, 0.0)
+
+
+@kernel
+def persistence(roots: Floats, season: Floats, sales: Ints) -> float:
+    """The correlation of each sale with the one before, season apart. No single spike can move it far."""
+    total = squares = products = last = 0.0
+    for t in sales:
+        swing = median3(-SWING, (roots[t] - season[t]) / (roots[t] + season[t]), SWING)
+        total += swing
+        squares += swing * swing
+        products += swing * last
+        last = swing
+    centre = total * total / len(sales)
+    return (products - centre) / (squares - centre + 1e-12)
+
+
+@kernel
+def resolution(roots: Floats, sales: Ints) -> float:
+    """The smallest sale or change between sales, in typical sales: one piece, or one pack."""
+    smallest, last = 1.0, 0.0
+    for t in sales:
+        size = roots[t] ** 2
+        change = abs(size - last)
+        smallest, last = min(smallest, size, change if change > 1e-9 else 1.0), size
+    return smallest
