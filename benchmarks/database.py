@@ -39,14 +39,13 @@ class Timing:
 def timed(*command: str | Path, **environment: str) -> Timing:
     """The whole process, from its start to its exit."""
     start = time.perf_counter()
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=os.environ | environment
-    ) as process:
+    pipes: dict = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, env=os.environ | environment, **pipes) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"Failed: {command}")
+        raise SystemExit(f"Failed: {command}\n{output}")
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return Timing(time.perf_counter() - start, usage.ru_maxrss / unit, output)
 

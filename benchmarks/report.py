@@ -1,4 +1,4 @@
-"""The one line in which every benchmark reports."""
+"""The lines in which every benchmark reports."""
 
 
 def report(name: str, ours: float, peer: float, target: float) -> bool:
@@ -11,3 +11,9 @@ def report(name: str, ours: float, peer: float, target: float) -> bool:
         flush=True,
     )
     return met
+
+
+def within(name: str, figure: float, limit: float) -> bool:
+    """Print a figure beside the most that it may be. True when it is within that."""
+    print(f"{name}: {figure:.2f}, limit {limit:g}, {'met' if figure <= limit else 'short'}", flush=True)
+    return figure <= limit
