@@ -1,11 +1,13 @@
 """The size that the other sales lead one to expect: a level times a season."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from forecastai.kernels.auto.medians import median3
+from forecastai.kernels.auto.medians import median3, median_line
 from forecastai.kernels.auto.smoothing import SEASON_DRIFT, smooth
 from forecastai.kernels.jit import kernel
-from forecastai.panel import Floats
+from forecastai.panel import Floats, Ints
 
 # The trend under a season remembers half a cycle each way: a shorter memory would follow the season itself.
 TREND_CYCLES = 0.5
@@ -17,9 +19,25 @@ SHORTER_MEMORY_COST = 8.0
 SMALLEST_INDEX = 0.01
 
 
+class Fit(NamedTuple):
+    sizes: Floats  # the expected root at each slot
+    line: Floats  # the running median, with the season
+    season: Floats  # the index, 1 for none
+
+
 @kernel
-def fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float]:
-    """Each slot's seasonal index, from the other cycles; and the share of their pattern that was believed."""
+def fit_sales(roots: Floats, trust: Floats, sales: Ints, cycle: int) -> tuple[Fit, float]:
+    """The fit to the trusted sales, and the share of their seasonal pattern that was believed."""
+    season, belief = (
+        _fit_season(roots, trust, cycle) if 1 < cycle < len(roots) else (np.ones(len(roots)), 0.0)
+    )
+    sizes = _fit_level(roots, trust, season, len(sales))
+    return Fit(sizes, median_line(roots, season, sales), season), belief
+
+
+@kernel
+def _fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float]:
+    """Each slot's seasonal index, from the other cycles; and the belief in them."""
     ratios = smooth(roots, trust, np.int64(1), 1 / (TREND_CYCLES * cycle) ** 2, 1.0)
     for t in range(len(roots)):
         ratios[t] = roots[t] / ratios[t]
@@ -40,7 +58,7 @@ def fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float]
 
 
 @kernel
-def fit_level(roots: Floats, trust: Floats, season: Floats, count: int) -> Floats:
+def _fit_level(roots: Floats, trust: Floats, season: Floats, count: int) -> Floats:
     """Level times season, with the memory that best predicts each of the `count` sales from the others."""
     n = len(roots)
     adjusted, weights = np.empty(n), np.empty(n)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from forecastai.kernels.auto.bounds import Calendar, set_bounds
-from forecastai.kernels.auto.expectation import fit_level, fit_season
+from forecastai.kernels.auto.bounds import find_bounds
+from forecastai.kernels.auto.expectation import Fit, fit_sales
 from forecastai.kernels.auto.medians import median_line, select
-from forecastai.kernels.auto.noise import DENSE, ERRATIC, measure_noise, persistence, resolution
+from forecastai.kernels.auto.noise import DENSE, ERRATIC, find_floor, measure_noise, persistence
+from forecastai.kernels.auto.recurrence import Calendar
 from forecastai.kernels.auto.zeros import read_zeros
 from forecastai.kernels.jit import kernel
 from forecastai.panel import Flags, Floats, Ints
@@ -13,12 +14,12 @@ from forecastai.panel import Flags, Floats, Ints
 # A screen by the running median, a fit without its suspects, and a fit without that one's.
 ROUNDS = 3
 # The early rounds set aside only clear cases: a point that is left out is easily condemned.
-EARLY_WIDTH = 1.15
+EARLY_WIDTH = 1.25
 # Noise measured on few points may be too low by chance, as in Student's t. These widen every margin.
 FEW_PERIODS = 9.5
 FEW_SALES = 1.0
 # Promotions and price changes last, and faults strike at random: this correlation tells them apart.
-PERSISTENT = 0.25
+PERSISTENT = 0.27
 # The season is named in a reason when at least half of its pattern was believed.
 SEASONAL = 0.5
 # Ratios to the typical sale are held within this, so that their squares and quotients stay finite.
@@ -57,32 +58,28 @@ def _judge_series(
             lower[t] = upper[t] = np.nan if values[t] < 0 else 0.0
         return False
     selling = read_zeros(values, sales, calendar.cycle)
-    piece = resolution(roots, sales)
+    floor = find_floor(roots, sales, selling)
     caution = 1 + FEW_PERIODS / selling.periods + FEW_SALES / len(sales)
 
-    trust, season, belief = np.zeros(n), np.ones(n), 0.0
-    fit = line = median_line(roots, season, sales)
+    trust, flat, belief = np.zeros(n), np.ones(n), 0.0
+    line = median_line(roots, flat, sales)
+    fit = Fit(line, line, flat)
     for turn in range(ROUNDS):
         if turn:
-            if 1 < calendar.cycle < n:
-                season, belief = fit_season(roots, trust, calendar.cycle)
-            fit = fit_level(roots, trust, season, len(sales))
-            line = median_line(roots, season, sales)
-        noise = measure_noise(roots, fit, trust, sales, selling, caution)
+            fit, belief = fit_sales(roots, trust, sales, calendar.cycle)
+        noise = measure_noise(roots, fit.sizes, trust, sales, selling, caution)
         last = turn == ROUNDS - 1
         erratic = selling.share > DENSE and noise.usual >= ERRATIC
-        promoted = last and erratic and persistence(roots, season, sales) > PERSISTENT
+        promoted = last and erratic and persistence(roots, fit.season, sales) > PERSISTENT
         room = width if last else EARLY_WIDTH
-        set_bounds(
-            values, roots, fit, line, noise, selling, calendar, piece, promoted, caution, room, lower, upper
-        )
+        low, high = find_bounds(values, roots, fit, noise, selling, calendar, floor, promoted, caution, room)
         for t in sales:
-            trust[t] = lower[t] <= roots[t] <= upper[t]
+            trust[t] = low[t] <= roots[t] <= high[t]
 
     for t in range(n):
-        expected[t] = selling.chance[t] * fit[t] ** 2 * typical
+        expected[t] = selling.chance[t] * fit.sizes[t] ** 2 * typical
         scale = np.nan if values[t] < 0 else typical  # a return is not judged
-        lower[t], upper[t] = lower[t] ** 2 * scale, upper[t] ** 2 * scale
+        lower[t], upper[t] = low[t] ** 2 * scale, high[t] ** 2 * scale
     return belief > SEASONAL
 
 

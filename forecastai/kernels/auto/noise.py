@@ -16,22 +16,36 @@ GROWTH = 0.25
 FEW_FAULTS = 3
 FAULT_RATE = 0.02
 # So does anything beyond a clear gap: this many upper quartiles, plus a fifth of a typical sale.
-GAP_QUARTILES = 5.5
+GAP_QUARTILES = 6.0
 GAP_ROOTS = 0.1
 # A residual within this many deviations joins the estimate, so a long unbroken tail counts as noise.
 JOIN = 3.4
 MOST_JOINS = 20  # bounds the time; the estimate settles in a few
 # Share of the imbalance between rises and falls that is believed. Few points decide it.
 LEAN = 0.3
-# A series is dense when this share of its open periods sell; erratic when also its noise is half a sale.
+# A series is dense when this share of its open periods sell; erratic when also its noise is near half a sale.
 DENSE = 0.9
-ERRATIC = 0.25
+ERRATIC = 0.22
 # A steady series' noise is averaged with its movement from sale to sale, over about 8 periods each way.
 MOVEMENT_DRIFT = 0.015
 NOISE_PER_MOVE = 0.8  # 0.89 for normal noise; real series also move with their level
 MOST_MOVEMENT = 2.0  # times the noise: a strong season is movement, but no surprise
 # Values are cut off at half and double the typical sale, which is this far in (root - 1) / (root + 1).
 SWING = 0.17
+# Counts vary by about 0.7 of the smallest sale or change, which is one piece or pack. A root moves by half.
+PIECE = 0.35
+# A series that hardly ever differs from one value is no small count: its floor is 8%, plus how often it does.
+STANDING_ORDER = 0.04
+# Differences under 1% are rounding. Rare sales that agree within half do so by chance.
+ROUNDING = 0.005
+SPARSE = 0.25
+TIE = 1e-9  # far above the rounding of a change of unit
+
+
+class Floor(NamedTuple):
+    piece: float  # the deviation of a count, at the typical size
+    most: float  # limits of the floor, as shares of the expected root
+    least: float
 
 
 class Noise(NamedTuple):
@@ -79,7 +93,7 @@ def _ordinary(residuals: Floats, periods: float, caution: float) -> tuple[float,
     sizes = np.abs(residuals)
     limit = select(sizes, last - min(max(int(FAULT_RATE * periods), FEW_FAULTS), last // 2))
     gap = GAP_QUARTILES * caution * select(sizes, (3 * last + 2) // 4) + GAP_ROOTS
-    limit = min(limit, gap) * (1 + 1e-9)  # rounding must not split equal residuals
+    limit = min(limit, gap) * (1 + TIE)  # rounding must not split equal residuals
     for joins in range(MOST_JOINS + 1):
         squares, imbalance, count = 0.0, 0.0, 0
         for residual in residuals:
@@ -120,11 +134,18 @@ def persistence(roots: Floats, season: Floats, sales: Ints) -> float:
 
 
 @kernel
-def resolution(roots: Floats, sales: Ints) -> float:
-    """The smallest sale or change between sales, in typical sales: one piece, or one pack."""
-    smallest, last = 1.0, 0.0
+def find_floor(roots: Floats, sales: Ints, selling: Selling) -> Floor:
+    piece, last, same = 1.0, 0.0, 0
     for t in sales:
         size = roots[t] ** 2
         change = abs(size - last)
-        smallest, last = min(smallest, size, change if change > 1e-9 else 1.0), size
-    return smallest
+        piece, last = min(piece, size, change if change > TIE else 1.0), size
+        same += abs(size - 1) <= TIE
+    varied = 1 - same / selling.periods
+    return Floor(PIECE * piece, STANDING_ORDER + varied, ROUNDING + SPARSE * (1 - selling.share))
+
+
+@kernel
+def least_deviation(floor: Floor, size: float) -> float:
+    """No noise is believed to be below this, in roots, where `size` is expected."""
+    return max(floor.least * size, min(floor.piece / size, floor.most * size))

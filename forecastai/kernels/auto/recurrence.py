@@ -1,5 +1,7 @@
 """Peaks and dips that come back a cycle later are season, whatever the fit made of them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from forecastai.kernels.jit import kernel
@@ -10,13 +12,26 @@ CYCLES = (-1, 1, -2, 2, -3, 3, -4, 4)
 WITNESSES = 4
 
 
-@kernel
-def recurring(ratios: Floats, t: int, cycle: float, slack: int, side: float) -> float:
-    """How far from 1, upward (`side` 1) or downward (-1), the ratios go at slot `t` of other cycles.
+class Calendar(NamedTuple):
+    cycle: int  # periods in the season that is fitted; 1 for none
+    year: float  # periods in a year; 0 for none
+    slack: int  # periods by which a yearly peak may move
 
-    Two of the four nearest cycles must go that far. One will do when it makes a majority with `t`, unless
-    `slack` lets the peak move by some periods, which makes chance matches too common: then only if it is alone.
-    """
+
+@kernel
+def recurring(ratios: Floats, t: int, calendar: Calendar, side: float) -> float:
+    """The highest (`side` 1) or lowest (-1) ratio that recurs at slot `t`, by year or by week."""
+    furthest = -np.inf
+    if calendar.year:
+        furthest = _witnessed(ratios, t, calendar.year, calendar.slack, side)
+    if calendar.cycle < int(calendar.year):
+        furthest = max(furthest, _witnessed(ratios, t, float(calendar.cycle), np.int64(0), side))
+    return side * furthest
+
+
+@kernel
+def _witnessed(ratios: Floats, t: int, cycle: float, slack: int, side: float) -> float:
+    """The largest `side * ratio` that two of the four nearest cycles reach, or one if that is a majority."""
     n = len(ratios)
     others = int((t + slack) / cycle) + int((n - 1 - t + slack) / cycle)
     reach = slack * min(others, 2)  # a week early in one year and a week late in the next are two apart
@@ -26,9 +41,10 @@ def recurring(ratios: Floats, t: int, cycle: float, slack: int, side: float) -> 
         centre = t + round(away * cycle)
         furthest = -np.inf
         for slot in range(max(centre - reach, 0), min(centre + reach + 1, n)):
-            if side * (ratios[slot] - 1) > furthest:  # never for NaN
-                furthest = side * (ratios[slot] - 1)
+            if side * ratios[slot] > furthest:  # never for NaN
+                furthest = side * ratios[slot]
         if furthest > -np.inf and seen < WITNESSES:
             seen += 1
             first, second = max(first, furthest), max(second, min(first, furthest))
-    return max(first if seen <= (1 if slack else 2) else second, 0.0)
+    # Slack makes chance matches common, so then one witness will do only if there is no other.
+    return first if seen <= (1 if slack else 2) else second

@@ -15,10 +15,10 @@ STOP_RATE = 0.006
 MOST_STOPS = 0.125
 # The chance of a sale follows the nearest few periods, so that it falls soon after an item is dropped.
 CHANCE_DRIFT = 0.1
-# That local chance counts for as much as two cycles of the same season.
-LOCAL_WEIGHT = 2.0
+# That local chance counts for as much as three cycles of the same season.
+LOCAL_WEIGHT = 3.0
 # From this chance up a sale is taken for granted: the odd holiday must not lower every expectation.
-CERTAIN = 0.75
+CERTAIN = 0.75 - 1e-9  # so that rounding does not decide at exactly three in four
 
 
 class Selling(NamedTuple):

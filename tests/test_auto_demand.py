@@ -1,0 +1,166 @@
+"""What `auto` makes of demand, through `forecastai.clean`. All series here are synthetic."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import forecastai
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*of judged points are flagged")
+
+CASES = json.loads(Path(__file__).with_name("auto_cases.json").read_text())
+CYCLE = {"MS": 12, "W-MON": 52.18, "D": 7}
+
+
+def clean(values, freq="MS", **options):
+    """One series, or one a row, from Monday 1 January 2018."""
+    values = np.atleast_2d(values)
+    count, n = values.shape
+    dates = np.tile(pd.date_range("2018-01-01", periods=n, freq=freq), count)
+    frame = pd.DataFrame({"unique_id": np.repeat(np.arange(count), n), "date": dates, "qty": values.ravel()})
+    return forecastai.clean(frame, as_of="2200-01-01", **options)
+
+
+def flags(values, freq="MS"):
+    return np.flatnonzero(clean(values, freq).is_outlier).tolist()
+
+
+def noise(n, size=0.05):
+    return np.random.default_rng(n).lognormal(0, size, n)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_known_case(case):
+    dates = pd.date_range(case["start"], periods=len(case["values"]), freq=case["freq"])
+    frame = pd.DataFrame({"date": dates, "qty": np.array(case["values"], float)}).drop(case.get("absent", []))
+    out = forecastai.clean(frame, as_of="2026-06-15")
+    wrong = [int(at) for at in case["corrected"]]
+    assert out.index[out.is_outlier].tolist() == wrong, case["why"]
+    np.testing.assert_array_equal(out.corrected_qty.drop(wrong), frame.qty.drop(wrong))
+    for at, (least, most) in zip(wrong, case["corrected"].values(), strict=True):
+        assert least <= out.corrected_qty[at] <= most
+
+
+CLEAN_DEMAND = {
+    "normal": lambda rng, mean: rng.normal(100 * mean, 10),
+    "poisson 1": lambda rng, mean: rng.poisson(mean),
+    "poisson 6": lambda rng, mean: rng.poisson(6 * mean),
+    "poisson 50": lambda rng, mean: rng.poisson(50 * mean),
+    "log-normal 0.3": lambda rng, mean: 100 * rng.lognormal(np.log(mean), 0.3),
+    "log-normal 0.7": lambda rng, mean: 100 * rng.lognormal(np.log(mean), 0.7),
+    "intermittent": lambda rng, mean: (rng.random(mean.shape) < 0.15) * (1 + rng.poisson(3 * mean)),
+    "patchy": lambda rng, mean: (rng.random(mean.shape) < 0.7) * (1 + rng.poisson(5 * mean)),
+    "lumpy": lambda rng, mean: (rng.random(mean.shape) < 0.3) * np.ceil(rng.lognormal(np.log(5 * mean), 0.6)),
+}
+
+
+@pytest.mark.parametrize("swing", [0, 0.4], ids=["flat", "seasonal"])
+@pytest.mark.parametrize(("n", "freq"), [(12, "MS"), (24, "MS"), (60, "MS"), (156, "W-MON"), (1000, "D")])
+@pytest.mark.parametrize("kind", CLEAN_DEMAND)
+def test_clean_demand_is_left_alone(kind, n, freq, swing):
+    rng = np.random.default_rng(n)
+    phase = np.arange(n) / CYCLE[freq] + rng.random((40_000 // n, 1))
+    values = CLEAN_DEMAND[kind](rng, 1 + swing * np.sin(2 * np.pi * phase))
+    assert clean(values, freq).is_outlier.mean() <= 0.003
+
+
+def pattern(n, at, factor):
+    factors = np.ones(n)
+    factors[at] = factor
+    return factors
+
+
+KEPT = {
+    "step up": ("MS", pattern(48, slice(30, None), 3)),
+    "step down four weeks ago": ("W-MON", pattern(156, slice(152, None), 0.3)),
+    "launch": ("W-MON", np.clip((np.arange(80) - 50) / 8, 0, 1)),
+    "discontinued": ("MS", pattern(36, slice(30, None), 0)),
+    "strike": ("W-MON", pattern(156, slice(70, 77), 0)),
+    "fast growth": ("MS", 1.12 ** np.arange(30)),
+    "closed at weekends": ("D", np.resize([1, 1, 1, 1, 2, 0, 0], 200)),
+    "closed each August": ("MS", pattern(36, [7, 19, 31], 0)),
+    "closed each Christmas": ("D", pattern(1100, [358, 723, 1089], 0)),
+    "peak on a date": ("D", pattern(800, [44, 409, 774], 5)),
+    "peak that moves": ("W-MON", pattern(156, [47, 98, 152], 4)),
+    "peak that grows": ("MS", pattern(48, [11, 23, 35, 47], 3) * np.linspace(1, 4, 48)),
+    "larger weekly packs": (
+        "D",
+        np.resize([1, 0, 0, 0, 0, 0, 0], 280) * np.repeat([1, 4], [245, 35]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_real_demand_is_kept(name):
+    freq, shape = KEPT[name]
+    assert flags(np.round(100 * shape * noise(len(shape))), freq) == []
+
+
+FAULTS = {
+    "burst": ([40, 41, 42], 4),
+    "one in twelve": (list(range(3, 100, 11)), 5),
+    "partial feed": ([40], 0.3),
+    "lost feed": ([40, 41, 42], 0),
+    "pieces for cases": ([40], 12),
+    "tonnes for kilos": ([40], 0.001),
+    "last loaded twice": ([99], 2),
+    "last lost": ([99], 0),
+    "last two": ([98, 99], 3),
+}
+
+
+@pytest.mark.parametrize("freq", CYCLE)
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_put_right(name, freq):
+    at, factor = FAULTS[name]
+    t = np.arange(100)
+    mean = (500 + 3 * t) * (1 + 0.25 * np.sin(2 * np.pi * t / CYCLE[freq]))
+    out = clean(mean * noise(100) * pattern(100, at, factor), freq)
+    assert np.flatnonzero(out.is_outlier).tolist() == at
+    np.testing.assert_allclose(out.corrected_qty[at], mean[at], rtol=0.15)
+
+
+def test_the_shortest_history_is_judged():
+    assert flags([21, 19, 22, 200, 18, 20]) == [3]
+
+
+@pytest.mark.parametrize("fault", [0, 200])
+def test_a_standing_order_that_was_lost_or_doubled(fault):
+    assert flags([100] * 20 + [fault] + [100] * 9) == [20]
+
+
+def test_a_bulk_order_on_a_closing_day_goes_back_to_nothing():
+    values = np.round(np.resize([50, 50, 50, 50, 80, 90, 0], 140) * noise(140))
+    values[69] = 900
+    out = clean(values, "D")
+    assert out.corrected_qty[out.is_outlier].to_dict() == {69: 0}
+
+
+def test_a_small_slip_shows_in_a_smooth_series():
+    price = 400 * np.exp(np.random.default_rng(0).normal(0, 0.008, 1000).cumsum())
+    assert flags(price * pattern(1000, 700, 1.2), "B") == [700]
+
+
+def test_undeclared_promotions_are_kept_but_not_a_unit_error():
+    rng = np.random.default_rng(0)
+    lift = np.repeat(np.where(rng.random(60) < 0.3, rng.lognormal(1.5, 0.7, 60), 1), 2)
+    values = 100 * lift * noise(120, 0.2)
+    values[[30, 90]] = 4000, 500_000
+    assert flags(values, "W-MON") == [90]
+
+
+def test_a_series_that_is_unknown_half_of_the_time():
+    t = np.arange(156)
+    mean, unknown = 200 + t, t // 5 % 2 == 1
+    values = np.where(unknown, np.nan, mean * noise(156, 0.1) * pattern(156, [24, 100], 3))
+    out = clean(values, "W-MON")
+    assert np.flatnonzero(out.is_outlier).tolist() == [24, 100]
+    np.testing.assert_allclose(out.corrected_qty[[24, 100]], mean[[24, 100]], rtol=0.15)
+
+
+def test_a_very_long_history():
+    values = np.resize([100, 100, 100, 100, 150, 200, 40], 40_000) * noise(40_000, 0.1)
+    assert flags(values * pattern(40_000, [5, 20_000, 39_999], 4), "D") == [5, 20_000, 39_999]
