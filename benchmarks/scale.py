@@ -11,7 +11,8 @@ from benchmarks.report import within
 SMALL, LARGE = 10_257, 102_565  # series, for 1.6M and 16M rows
 NIGHTS = 3
 # 300 daily series of 50 years, to go with the many short ones.
-LONG_SERIES = """INSERT INTO demand_actuals SELECT 'LONG-' || s, date '1973-01-01' + day, round(50 + 20 * random())
+LONG_SERIES = """INSERT INTO demand_actuals SELECT 'LONG-' || s, date '1973-01-01' + day,
+                 round(50 + 20 * random())
                  FROM generate_series(0, 18249) day, generate_series(1, 300) s"""
 
 

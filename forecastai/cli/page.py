@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from forecastai.cli import options
-from forecastai.cli.review import _login_name
+from forecastai.cli.review import login_name
 from forecastai.cli.terminal import plain
 from forecastai.errors import InputError
 
@@ -38,7 +38,7 @@ def review(config: Path | None, database_url: str | None, port: int, author: str
             click.echo(f"Reviewing {plain(target.name)}. Open this link, and press Ctrl-C to stop:", err=True)
             click.echo(link)
 
-        serve(target, loaded, author or _login_name(), port, announce)
+        serve(target, loaded, author or login_name(), port, announce)
 
 
 @click.command()

@@ -112,7 +112,7 @@ def override(
         assert unique_id is not None and date
         overrides = [Override(unique_id, date, actions[0], value, reason)]
     with options.ready_database(config, database_url) as (connection, tables):
-        applied = apply_overrides(connection, tables, overrides, author or _login_name())
+        applied = apply_overrides(connection, tables, overrides, author or login_name())
     if file:
         click.echo(
             f"{applied.changed:,} decisions stored, {len(overrides) - applied.changed:,} already stood."
@@ -127,7 +127,7 @@ def override(
         click.echo(f"{done}: for {plain(overrides[0].unique_id)} on {date}, {now}.")
 
 
-def _login_name() -> str:
+def login_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

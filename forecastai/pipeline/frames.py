@@ -131,7 +131,7 @@ def _days(column: pd.Series) -> tuple[Days, Flags]:
             )
         column = pd.Series(parsed.array.take(codes, allow_fill=True))
     moments = (column.dt.tz_localize(None) if column.dt.tz else column).to_numpy()
-    per_day = np.timedelta64(1, "D") // np.timedelta64(1, np.datetime_data(moments.dtype))
+    per_day = np.datetime64(1, "D").astype(moments.dtype).astype(np.int64)
     days = moments.view(np.int64) // per_day  # several times quicker than a cast to days
     return days.astype(np.int32), (days >= FIRST_DAY) & (days <= LAST_DAY) & ~np.isnat(moments)
 

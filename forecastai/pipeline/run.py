@@ -94,7 +94,7 @@ class _Run:
         summary["seconds"] = {phase: round(taken, 3) for phase, taken in seconds.items()}
         if stale := summary["overrides_stale"]:
             summary["warnings"].append(
-                f"{stale:,} overrides were made for a qty that has since changed. "
+                f"Overrides made for a qty that has since changed: {stale:,}. "
                 "`forecastai outliers list --stale` shows them."
             )
         if self.run_id:
