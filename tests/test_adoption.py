@@ -104,7 +104,7 @@ def test_partitions_are_each_read_once(bare, monkeypatch):
                 CREATE TABLE late PARTITION OF demand_actuals DEFAULT""")
     bare.insert(panel(50))
     bare.ok("db", "upgrade")
-    monkeypatch.setattr(reading, "PAGES_PER_READ", 3)
+    monkeypatch.setattr(reading, "PAGES_PER_RANGE", 3)
     summary = bare.run()
     assert (summary["rows"], summary["series_judged"]) == (3000, 50)
     assert bare.one(UNCOPIED) == summary["points_changed"] >= 50

@@ -70,7 +70,7 @@ def test_batches_and_threads_do_not_change_the_result(db, monkeypatch, workers):
     db.run()
     whole = db.state()
     db.sql("UPDATE demand_actuals SET corrected_qty = NULL; DELETE FROM detected_outliers")
-    monkeypatch.setattr(reading, "PAGES_PER_READ", 7)
+    monkeypatch.setattr(reading, "PAGES_PER_RANGE", 2)
     monkeypatch.setattr(reading, "PAGES_PER_BATCH", 5)
     assert db.run("--workers", workers)["rows"] == 4800
     assert db.state() == whole

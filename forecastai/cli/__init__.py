@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import gc
 import logging
 import os
 import signal
@@ -7,7 +8,7 @@ import sys
 
 import click
 
-from forecastai.cli import database, demo, evaluate, events, files, page, review, run
+from forecastai.cli import database, demo, evaluate, events, files, page, process, review, run
 from forecastai.cli.terminal import plain
 from forecastai.errors import ForecastaiError
 from forecastai.version import __version__
@@ -62,11 +63,7 @@ def invoke(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # We use no BLAS threads, and starting them costs more than a small job does.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind and roll back, as for Ctrl-C
-    log = logging.getLogger("forecastai")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of errors that we are about to report
-    sys.exit(invoke(sys.argv[1:]))
+    process.set_up()
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # spares a last search for garbage, which takes a quarter of a second
+    sys.exit(code)

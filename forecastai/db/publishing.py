@@ -12,8 +12,8 @@ from forecastai.db.tables import Tables, statement
 
 DEADLOCK_TRIES = 3  # an ETL that updates rows in another order than ours can deadlock with us
 # `s` is staged by this run. Said three times in a way that the planner cannot see through, it expects a
-# handful of rows, whatever its statistics. It then hashes those and updates demand in page order; the
-# other way round, a first run is ten times slower.
+# handful of rows, whatever its statistics. It then always hashes the staged rows, or loops over them,
+# rather than the demand table.
 OURS = "(s.run_id + 0, s.run_id + 1, s.run_id + 2) = ({run}, {run} + 1, {run} + 2)"
 
 
@@ -71,7 +71,12 @@ class Publisher:
         """Run db/sql/NAME.sql and return its one row."""
         self.plan(lookups)
         query = self.tables.sql(
-            statement(name), run=self.run_id, ours=self.ours, decided=self.decided, scope=scope
+            statement(name),
+            run=self.run_id,
+            ours=self.ours,
+            decided=self.decided,
+            scope=scope,
+            lookups=lookups,
         )
         return self.connection.execute(query).fetchall()[0]
 

@@ -14,16 +14,19 @@ from psycopg import sql
 from forecastai.db.catalog import find_relation, page_counts
 from forecastai.db.connection import Connection, set_local
 from forecastai.db.packing import Names
-from forecastai.db.spool import ROW, Rows, Spool
+from forecastai.db.spool import ROW, Spool
 from forecastai.db.tables import OWN_TABLES, Tables, statement
 from forecastai.panel import Events, Floats, Ints, Panel, row_keys, to_day
 
-PAGES_PER_READ = 2048  # 16 MB of table, and a few MB of reply
+PAGES_PER_RANGE = 256  # the server builds a range's answer a third faster while it fits in cache
+RANGES_PER_READ = 12  # 24 MB of table, and a few MB of answer
 # A page holds at most 185 demand rows, so a batch has at most 600,000 and takes about 100 MB to clean.
 PAGES_PER_BATCH = 3200
 SERIES_PER_BATCH = 500  # when series are named, and their size is unknown
 MAX_BATCHES = 65_535  # the spool's batch numbers have 16 bits; past 1.7 TB of table, batches grow
 KIND = 2**22  # an event's value is its length in days plus this times the number of its kind
+POINT = np.dtype(">f8, >f8")  # a day and a value
+PLACED_POINT = np.dtype(">f8, >f8, >u4, >u2")  # the same, and the row's page and line
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Batch:
     panel: Panel
     events: Events
     stored: Floats  # per row: corrected_qty where it differs from qty, else NaN
+    places: Floats  # for those rows: 65,536 times the page, plus the line
     overridden: Ints  # the rows that have an override
 
 
@@ -72,33 +76,32 @@ class Reader:
     def tasks(self) -> list[Callable[[Connection], None]]:
         readers = {"demand": self._demand, "events": self._events, "overrides": self._overrides}
         return [
-            partial(read, place, self.tables.sql(statement(f"read_{role}"), wanted=wanted))
+            partial(read, order, query)
             for role, read in readers.items()
-            for place, wanted in enumerate(self._pieces(role))
+            for order, query in enumerate(self._queries(role))
         ]
 
     def batch(self, number: int) -> Batch:
-        demand, stored, overridden, events = (
-            self._spool.get(stream, number) for stream in ("demand", "stored", "overridden", "events")
-        )
+        demand, events = self._spool.get("demand", number), self._spool.get("events", number)
         ids = self._ids[number :: self.batches]
         # Events and overrides may name series that have no rows; those get no place in the panel.
         series = demand["series"] // self.batches
         has_rows = np.bincount(series, minlength=len(ids)) > 0
-        places = np.where(has_rows, np.cumsum(has_rows) - 1, -1)
+        positions = np.where(has_rows, np.cumsum(has_rows) - 1, -1)
         present = [name for name, wanted in zip(ids, has_rows.tolist(), strict=True) if wanted]
-        panel, _ = Panel.from_rows(present, places[series], demand["day"], demand["value"])
+        panel, _ = Panel.from_rows(present, positions[series], demand["day"], demand["value"])
         keys = row_keys(np.repeat(np.arange(len(present)), np.diff(panel.offsets)), panel.dates)
 
-        def locate(rows: Rows) -> tuple[Ints, Floats]:
-            wanted = row_keys(places[rows["series"] // self.batches], rows["day"])
+        def by_row(stream: str) -> Floats:
+            """The stream's value for each row of the panel, or NaN."""
+            rows, values = self._spool.get(stream, number), np.full(len(keys), np.nan)
+            wanted = row_keys(positions[rows["series"] // self.batches], rows["day"])
             at = np.searchsorted(keys, wanted)
             found = np.flatnonzero(at < len(keys))
             found = found[keys[at[found]] == wanted[found]]
-            return at[found], rows["value"][found]
+            values[at[found]] = rows["value"][found]
+            return values
 
-        corrections, (at, values) = np.full(len(keys), np.nan), locate(stored)
-        corrections[at] = values
         events = np.concatenate([events, self._for_all])
         series = np.where(events["series"] < 0, len(ids), events["series"] // self.batches)
         kind, days = np.divmod(events["value"].astype(np.int64), KIND)
@@ -106,17 +109,18 @@ class Reader:
         return Batch(
             panel,
             Events([*ids, None], series, starts, ends, list(self._kinds), kind),
-            corrections,
-            locate(overridden)[0],
+            by_row("stored"),
+            by_row("places"),
+            np.flatnonzero(by_row("overridden") == 0),
         )
 
     @cached_property
     def _ids(self) -> list[str]:
         return self.names.texts()
 
-    def _pieces(self, role: str) -> Iterator[sql.Composable]:
-        """Conditions that between them pick each of the share's rows once."""
-        tables, share = self.tables, self.share
+    def _queries(self, role: str) -> Iterator[sql.Composed]:
+        """Queries that between them read each of the share's rows once."""
+        tables, share, read = self.tables, self.share, statement(f"read_{role}")
         mine: sql.Composable = sql.SQL("true")
         if share.of > 1:
             name = tables.sql("coalesce({id}, '')" if role == "demand" else "unique_id")
@@ -124,53 +128,63 @@ class Reader:
             mine = tables.sql(hashed, name=name, of=share.of, number=share.number)
         if share.series is not None:
             named = tables.in_series(share.series) if role == "demand" else tables.in_own(share.series)
-            yield sql.SQL(" AND ").join([named, mine])
+            yield tables.sql(read, wanted=sql.SQL(" AND ").join([named, mine]))
             return
-        for first, end in page_ranges(self._pages[role], PAGES_PER_READ * share.of):
-            pages = "d.ctid >= {first}::tid AND d.ctid < {end}::tid AND {mine}"
-            yield tables.sql(pages, first=f"({first},0)", end=f"({end},0)", mine=mine)
-
-    def _demand(self, place: int, query: sql.Composed, connection: Connection) -> None:
-        [(ids, points, stored_ids, stored_points)] = self._fetch(connection, query)
-        self._park("demand", place, ids, points)
-        self._park("stored", place, stored_ids, stored_points)
-
-    def _events(self, place: int, query: sql.Composed, connection: Connection) -> None:
-        groups = self._fetch(connection, query)
-        kinds = np.repeat(
-            [self._kind(kind) for kind, _, _ in groups], [len(points) // 16 for *_, points in groups]
+        each = tables.sql(
+            read, wanted=tables.sql("d.ctid >= r.first AND d.ctid < r.past AND {mine}", mine=mine)
         )
-        ids, points = b"\0".join(group[1] for group in groups), b"".join(group[2] for group in groups)
-        self._park("events", place, ids, points, KIND * kinds)
+        query = "SELECT x.* FROM unnest({firsts}::tid[], {pasts}::tid[]) r(first, past), LATERAL ({each}) x"
+        ranges = page_ranges(self._pages[role], PAGES_PER_RANGE * share.of)
+        for start in range(0, len(ranges), RANGES_PER_READ):
+            firsts, pasts = np.char.mod("(%d,0)", ranges[start : start + RANGES_PER_READ]).T.tolist()
+            yield tables.sql(query, firsts=firsts, pasts=pasts, each=each)
 
-    def _overrides(self, place: int, query: sql.Composed, connection: Connection) -> None:
-        [(ids, points)] = self._fetch(connection, query)
-        self._park("overridden", place, ids, points)
+    def _demand(self, order: int, query: sql.Composed, connection: Connection) -> None:
+        ids, points, stored_ids, stored = self._fetch(connection, query, 4)
+        self._park("demand", order, ids, *_unpack(points, POINT))
+        days, values, pages, lines = _unpack(stored, PLACED_POINT)
+        self._park("stored", order, stored_ids, days, values)
+        self._park("places", order, stored_ids, days, pages * 65_536.0 + lines)
 
-    def _fetch(self, connection: Connection, query: sql.Composed) -> list[tuple]:
+    def _events(self, order: int, query: sql.Composed, connection: Connection) -> None:
+        kinds, ids, points = self._fetch(connection, query, 3)
+        counts = [len(part) // POINT.itemsize for part in points]
+        starts, lengths = _unpack(points, POINT)
+        kind = np.repeat([self._kind(name) for name in kinds], counts)
+        self._park("events", order, ids, starts, lengths + KIND * kind)
+
+    def _overrides(self, order: int, query: sql.Composed, connection: Connection) -> None:
+        ids, points = self._fetch(connection, query, 2)
+        self._park("overridden", order, ids, *_unpack(points, POINT))
+
+    def _fetch(self, connection: Connection, query: sql.Composed, columns: int) -> list[list]:
+        """The values in each column of the answer, without its NULLs."""
         if self.share.series is None:  # a scan of the whole table for each range would be quadratic
             set_local(connection, enable_seqscan="off", max_parallel_workers_per_gather=0)
-        return connection.execute(query, binary=True).fetchall()
+        rows = connection.execute(query, binary=True).fetchall()
+        return [[row[at] for row in rows if row[at] is not None] for at in range(columns)]
 
-    def _park(
-        self, stream: str, place: int, ids: bytes, points: bytes | None, add: Ints | None = None
-    ) -> None:
-        if not points:
+    def _park(self, stream: str, order: int, ids: list[bytes], days: Floats, values: Floats) -> None:
+        if not ids:
             return
-        days, values = np.frombuffer(points, ">f8").reshape(-1, 2).T
         rows, keyless = np.empty(len(days), ROW), np.isnan(days)
-        rows["series"] = self.names.number(ids + b"\0", len(days))
+        rows["series"] = self.names.number(b"\0".join([*ids, b""]), len(days))
         with np.errstate(invalid="ignore"):
-            rows["day"], rows["value"] = days, values if add is None else values + add
+            rows["day"], rows["value"] = days, values
         if keyless.any():
             rows = rows[~keyless]
             with self._lock:
                 self.rows_without_key += int(keyless.sum())
-        self._spool.put(stream, place, rows)
+        self._spool.put(stream, order, rows)
 
     def _kind(self, name: str) -> int:
         with self._lock:
             return self._kinds.setdefault(name, len(self._kinds))
+
+
+def _unpack(parts: list[bytes], layout: np.dtype) -> list[np.ndarray]:
+    records = np.frombuffer(b"".join(parts), layout)
+    return [records[name] for name in layout.names or ()]
 
 
 def page_ranges(sizes: Sequence[int], pages: int) -> list[tuple[int, int]]:

@@ -45,7 +45,7 @@ def declared_schema(schema: str | None) -> sa.MetaData:
         "staging",
         [],
         row | {"run_id": count, "share": sa.Integer()},
-        {"qty": number, "stored": number, "suggested": number} | methods | figures,
+        {"qty": number, "stored": number, "place": count, "suggested": number} | methods | figures,
     )
     table(
         "overrides",

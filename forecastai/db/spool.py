@@ -24,15 +24,15 @@ class Spool:
         # For each stream and piece: where it starts in the file, and where each batch starts within it.
         self._pieces: dict[str, list[tuple[int, int, NDArray[np.int32]]]] = defaultdict(list)
 
-    def put(self, stream: str, place: int, rows: Rows) -> None:
-        """Park a piece. Pieces come back in order of `place`, whichever thread was first."""
+    def put(self, stream: str, order: int, rows: Rows) -> None:
+        """Park a piece. Pieces come back in order of `order`, whichever thread was first."""
         batch = (rows["series"] % self.batches).astype(np.uint16)
         bounds = np.zeros(self.batches + 1, np.int32)
         np.cumsum(np.bincount(batch, minlength=self.batches), out=bounds[1:])
         data = _plain(rows)[np.argsort(batch, kind="stable")].view(np.uint8).data
         with self._lock:
             start, self._size = self._size, self._size + rows.nbytes
-            self._pieces[stream].append((place, start, bounds))
+            self._pieces[stream].append((order, start, bounds))
         while data:  # a nearly full disk takes part of a write before it fails
             written = os.pwrite(self._file, data, start)
             data, start = data[written:], start + written

@@ -10,7 +10,7 @@ from forecastai.db import locks
 from forecastai.db.connection import Connection, Target, transaction
 from forecastai.db.packing import POSTGRES_EPOCH, Coded, copy_binary
 from forecastai.db.tables import Tables
-from forecastai.panel import Days, Floats
+from forecastai.panel import Days, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Findings:
     date: Days
     qty: Floats
     stored: Floats  # corrected_qty as it was read, where it differed from qty
+    place: Ints  # where such a row was: 65,536 times its page, plus its line. Else -1.
     suggested: Floats  # the engine's correction; NaN where the row is not flagged
     z_score: Floats
     lower_bound: Floats

@@ -10,17 +10,7 @@ Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int32]
 
 FNV_BASIS, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-
-
-@kernel
-def _is_at(text: Bytes, at: int, pool: Bytes, start: int, end: int) -> bool:
-    """Whether `pool[start:end]`, which ends in its terminator, stands in `text` at `at`."""
-    if at + end - start > len(text):
-        return False
-    differs = 0
-    for step in range(end - start):
-        differs |= text[np.uint64(at + step)] ^ pool[np.uint64(start + step)]  # unsigned: no wrap check
-    return differs == 0
+ONE = np.uint64(1)
 
 
 @kernel
@@ -30,26 +20,30 @@ def number_names(text: Bytes, table: Numbers, pool: Bytes, starts: Ints, count: 
     Name `i` is `pool[starts[i]:starts[i + 1]]`. `table` is a hash table of numbers, -1 where empty,
     whose size is a power of two. All three have room for every name to be new.
     """
-    at, code, step = 0, 0, 0
+    at = end = code = step = 0
     for row in range(len(codes)):
         # Rows lie series by series or period by period, so the last step usually repeats.
-        guess = code + step
-        if not (guess < count and _is_at(text, at, pool, starts[guess], starts[guess + 1])):
-            end, digest = at, FNV_BASIS
-            while text[end]:
-                digest = (digest ^ text[end]) * FNV_PRIME
-                end += 1
-            place = np.int64(digest >> np.uint64(24)) & (len(table) - 1)
-            guess = table[place]
-            while guess >= 0 and not _is_at(text, at, pool, starts[guess], starts[guess + 1]):
-                place = (place + 1) & (len(table) - 1)
-                guess = table[place]
-            if guess < 0:
-                guess = table[place] = count
-                count += 1
-                starts[count] = starts[guess] + end + 1 - at
+        guess, place = code + step, -1
+        while True:
+            if guess < count:
+                mine, theirs = np.uint64(at), np.uint64(starts[guess])  # unsigned: no check for wrapping
+                while text[mine] == pool[theirs] and text[mine]:
+                    mine, theirs = mine + ONE, theirs + ONE
+                if text[mine] == pool[theirs]:
+                    break
+            if place < 0:
+                end, digest = at, FNV_BASIS
+                while text[end]:
+                    digest = (digest ^ text[end]) * FNV_PRIME
+                    end += 1
+                place = int(np.int64(digest >> np.uint64(24)))
+            place = (place + 1) & (len(table) - 1)
+            if table[place] < 0:
+                table[place], starts[count + 1] = count, starts[count] + end + 1 - at
                 for byte in range(end + 1 - at):
-                    pool[starts[guess] + byte] = text[at + byte]
+                    pool[starts[count] + byte] = text[at + byte]
+                count += 1
+            guess = table[place]
         step = 0 if guess == code else 1
         code = codes[row] = guess
         at += starts[code + 1] - starts[code]

@@ -131,6 +131,7 @@ def findings_of(batch: Batch, result: Result) -> Findings:
         date=panel.dates[rows],
         qty=panel.values[rows],
         stored=batch.stored[rows],
+        place=np.nan_to_num(batch.places[rows], nan=-1).astype(np.int64),
         suggested=np.where(flagged, result.corrected[rows], np.nan),
         z_score=result.z_score[rows],
         lower_bound=result.lower[rows],

@@ -61,6 +61,7 @@ TABLES = {
         date date NOT NULL,
         qty double precision,
         stored double precision,
+        place bigint,
         suggested double precision,
         z_score double precision,
         lower_bound double precision,

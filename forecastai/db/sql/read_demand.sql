@@ -3,9 +3,9 @@
 SELECT string_agg(coalesce(textsend({id}), ''), '\x00'),
        string_agg(point_send(point(CASE WHEN {keyed} THEN {day} - date '1970-01-01' ELSE float8 'NaN' END,
                                    coalesce({qty}, 'NaN'))), ''),
-       -- The corrections that stand now, so that publishing need not look those rows up again.
+       -- The corrections that stand now, and their rows' places: publishing need not look those up again.
        string_agg(textsend({id}), '\x00') FILTER (WHERE {d_corrected} <> {copy} AND {keyed}),
-       string_agg(point_send(point({day} - date '1970-01-01', coalesce({corrected}, 'NaN'))), '')
+       string_agg(point_send(point({day} - date '1970-01-01', coalesce({corrected}, 'NaN'))) || tidsend(d.ctid), '')
            FILTER (WHERE {d_corrected} <> {copy} AND {keyed})
 FROM {demand} d
 WHERE {wanted}
