@@ -43,6 +43,17 @@ def test_it_is_private_shared_while_in_use_and_recovers_from_a_kill(tmp_path):
     assert not pid_file.exists()
 
 
+def test_a_pid_left_by_a_crash_is_not_trusted(tmp_path):
+    pid_file = tmp_path / "postgres" / "data" / "postmaster.pid"
+    with embedded.serve(tmp_path):
+        lines = pid_file.read_text().splitlines()
+    with subprocess.Popen([*embedded.unprivileged(), "cat"], stdin=subprocess.PIPE) as bystander:
+        pid_file.write_text("\n".join([str(bystander.pid), *lines[1:]]))
+        with embedded.serve(tmp_path) as conninfo:
+            psycopg.connect(conninfo).close()
+        assert bystander.poll() is None
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_the_demo_keeps_apart_from_users_data_and_its_suggestions_work(db, tmp_path, monkeypatch):
     steady(name="mine").to_csv(tmp_path / "mine.csv", index=False)

@@ -49,6 +49,7 @@ def test_a_spike_is_clipped_and_recorded(db):
     assert set(summary["seconds"]) == {"read", "clean", "publish", "total"}
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("method", ["auto", "iqr", "zscore", "stl_residuals", "hampel", "grubbs", "esd"])
 def test_the_database_gets_what_python_gets_and_a_second_run_rewrites_nothing(db, tmp_path, method):
     demand = pd.concat([panel(), steady(spikes=[7], name="monthly"), steady(4, name="short")])

@@ -1,9 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
 import gc
-import logging
-import os
-import signal
 import sys
 
 import click

@@ -4,11 +4,12 @@ import fcntl
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
@@ -58,14 +59,14 @@ def serve(folder: Path, binaries: Path | None = None) -> Iterator[str]:
             yield conninfo
         finally:
             fcntl.flock(gate, fcntl.LOCK_EX)
-            if _is_last(users):
+            if _try_lock(users):
                 server.stop()
             fcntl.flock(users, fcntl.LOCK_UN)
 
 
-def _is_last(users: IO[str]) -> bool:
+def _try_lock(file: IO[str]) -> bool:
     try:
-        fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
@@ -75,6 +76,8 @@ class _Server:
     def __init__(self, folder: Path, binaries: Path) -> None:
         self.folder, self.binaries = folder, binaries
         self.data, self.log = folder / "data", folder / "server.log"
+        self.pid_file = self.data / "postmaster.pid"
+        self.alive = folder / "alive.lock"  # held by the server's processes, for as long as any lives
         self.process: subprocess.Popen[bytes] | None = None
 
     def reachable(self) -> str | None:
@@ -107,11 +110,13 @@ class _Server:
         sockets = self._socket_folder()
         if sockets is None:
             return
-        stopping = self._spawn("pg_ctl", "stop", "-D", str(self.data), "--mode=fast", "--no-wait")
-        if stopping.wait() == 0:
-            deadline = time.monotonic() + START_SECONDS
-            while (self.data / "postmaster.pid").exists() and time.monotonic() < deadline:
-                time.sleep(0.005)
+        # The pid file alone proves nothing: after a crash, its number may be another program's.
+        with self.alive.open("w") as alive:
+            if not _try_lock(alive):
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    os.kill(int(self.pid_file.read_text().split()[0]), signal.SIGINT)  # a fast, clean stop
+                fcntl.flock(alive, fcntl.LOCK_EX)
+            self.pid_file.unlink(missing_ok=True)
         if self.process:
             self.process.wait()
         shutil.rmtree(sockets, ignore_errors=True)
@@ -119,7 +124,7 @@ class _Server:
     def _socket_folder(self) -> Path | None:
         """Where the server last said it listens, if that folder is still ours."""
         try:
-            folder = Path((self.data / "postmaster.pid").read_text().splitlines()[4])
+            folder = Path(self.pid_file.read_text().splitlines()[4])
             theirs = folder.exists() and folder.lstat().st_uid != os.geteuid()
         except (FileNotFoundError, IndexError):
             return None
@@ -134,12 +139,14 @@ class _Server:
         draft.rename(self.data)
 
     def _spawn(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
-        with self.log.open("ab") as log:
+        with self.log.open("ab") as log, self.alive.open("w") as alive:
+            fcntl.flock(alive, fcntl.LOCK_SH)
             return subprocess.Popen(
                 [*unprivileged(), str(self.binaries / program), *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                pass_fds=[alive.fileno()],
                 cwd="/",
                 env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
                 start_new_session=True,
