@@ -50,7 +50,8 @@ CLEAN_DEMAND = {
     "poisson 6": lambda rng, mean: rng.poisson(6 * mean),
     "poisson 50": lambda rng, mean: rng.poisson(50 * mean),
     "log-normal 0.3": lambda rng, mean: 100 * rng.lognormal(np.log(mean), 0.3),
-    "log-normal 0.7": lambda rng, mean: 100 * rng.lognormal(np.log(mean), 0.7),
+    "log-normal 0.6": lambda rng, mean: 100 * rng.lognormal(np.log(mean), 0.6),
+    "log-normal 1": lambda rng, mean: 100 * rng.lognormal(np.log(mean), 1),
     "intermittent": lambda rng, mean: (rng.random(mean.shape) < 0.15) * (1 + rng.poisson(3 * mean)),
     "patchy": lambda rng, mean: (rng.random(mean.shape) < 0.7) * (1 + rng.poisson(5 * mean)),
     "lumpy": lambda rng, mean: (rng.random(mean.shape) < 0.3) * np.ceil(rng.lognormal(np.log(5 * mean), 0.6)),
@@ -130,6 +131,16 @@ def test_the_shortest_history_is_judged():
 @pytest.mark.parametrize("fault", [0, 200])
 def test_a_standing_order_that_was_lost_or_doubled(fault):
     assert flags([100] * 20 + [fault] + [100] * 9) == [20]
+
+
+def test_two_bulk_orders_among_a_few_rare_sales():
+    values = np.zeros(40)
+    values[[3, 9, 14, 22, 27, 33]] = 1, 60, 5, 1, 45, 2
+    assert flags(values) == [9, 27]
+
+
+def test_a_short_erratic_history_is_not_taken_for_promotions():
+    assert flags([78, 44, 46, 74, 43, 27, 32, 71, 70, 58, 23, 123, 88, 97, 1500]) == [14]
 
 
 def test_a_bulk_order_on_a_closing_day_goes_back_to_nothing():

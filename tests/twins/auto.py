@@ -33,7 +33,7 @@ def read_zeros(y, sales, cycle):
     periods = counted[inside].sum()
     mostly = len(sales) > periods / 2
     rate, weight = others(sold, counted, 0.002, cycle)
-    closed = mostly & ((rate * weight + sold + 1) / (weight + counted + 1) < 0.5)
+    closed = mostly & ((rate * weight + sold + 1) / (weight + counted + 1) < 0.5 - 1e-11)
     idle = (y == 0) & ~closed
     near = np.array([idle[abs(slots - t) <= 4].sum() for t in slots])
     stray = mostly & idle & (near < 4) & (slots > sales[0])
@@ -79,25 +79,27 @@ def fit_level(z, trust, season):
     return best
 
 
-def measure_noise(z, fit, trust, share, periods, caution):
+def measure_noise(z, fit, trust, share, periods, caution, gap):
     sold, growth = z > 0, 1 + 0.25 * np.maximum(fit - 1, 0)
     r = (z - fit) / growth
     ranked = np.sort(abs(r[sold]))
     last = len(ranked) - 1
     left_out = min(max(int(0.02 * periods), 3), last // 2)
-    limit = min(ranked[last - left_out], 6 * caution * ranked[int(0.75 * last + 0.5)] + 0.1) * (1 + 1e-9)
+    limit = min(ranked[last - left_out], gap * caution * ranked[int(0.75 * last + 0.5)] + 0.1) * (1 + 1e-9)
     for _ in range(21):
         core = sold & (abs(r) <= limit)
-        limit = max(limit, 3.4 * caution * np.sqrt(np.mean(r[core] ** 2 + 0.3 * (r * abs(r))[core])))
+        leap = 2.1 * (1 + r[core].max(initial=0)) - 1 if share <= 0.95 else np.inf
+        reach = 3.3 * caution * np.sqrt(np.mean(r[core] ** 2 + 0.3 * (r * abs(r))[core]))
+        limit = max(limit, min(reach, leap))
     squares = r[core] @ r[core]
     deviation = growth * np.sqrt(np.maximum(squares - core * r**2, 0) / np.maximum(core.sum() - core, 1))
     usual = deviation[sold].mean()
-    if share > 0.9 and usual < 0.22:
+    if share > 0.95 and usual < 0.22:
         steps = np.zeros(len(z))
         steps[sold] = abs(np.diff(np.where(trust, z, fit)[sold], prepend=fit[sold][0]))
-        moves, _ = others(steps, 1.0 * sold, 0.015, default=0.0)
+        moves, _ = others(steps, 1.0 * sold, 0.04, default=0.0)
         deviation = (deviation + np.minimum(0.8 * moves, 2 * deviation)) / 2
-    return deviation, 0.3 * (r[core] @ abs(r[core])) / squares if squares else 0, usual
+    return deviation, 0.3 * (r[core] @ abs(r[core])) / squares if squares else 0, usual, leap
 
 
 def recurring(signed, t, cycle, slack):
@@ -119,28 +121,30 @@ def auto(y, frequency, sensitivity=1.0):
     typical = np.sort(y[sales])[(len(sales) - 1) // 2]
     z, sizes = np.sqrt(np.where(y > 0, y, 0) / typical), y[sales] / typical
     chance, stray, stop_rate, share, periods = read_zeros(y, sales, cycle)
-    caution = 1 + 9.5 / periods + 1 / len(sales)
+    caution = 1 + 8.5 / periods + 1 / len(sales)
     piece = min(step for step in [*sizes, *abs(np.diff(sizes))] if step > 1e-9)
     varied = 1 - (sizes == 1).sum() / periods
     lags = [(year, slack)] * (year > 0) + [(cycle, 0)] * (cycle < int(year))
 
     trust, season = np.zeros(len(y)), np.ones(len(y))
-    for turn, width in enumerate([1.25, 1.25, sensitivity**-0.5]):
+    for turn, width in enumerate([1.2, 1.2, sensitivity**-0.5]):
         season = fit_season(z, trust, cycle) if turn else season
         line = median_line(z, season, sales)
         fit = fit_level(z, trust, season) if turn else line
-        deviation, lean, usual = measure_noise(z, fit, trust, share, periods, caution)
-        floor = fit * np.maximum(0.005 + 0.25 * (1 - share), np.minimum(0.35 * piece / fit**2, 0.04 + varied))
+        deviation, lean, usual, leap = measure_noise(z, fit, trust, share, periods, caution, 7 if turn else 3)
+        floor = fit * np.maximum(0.005 + 0.25 * (1 - share), np.minimum(0.4 * piece / fit**2, 0.04 + varied))
 
-        skew = 1 + 0.4 * min(usual / 0.45, 1) ** 2 * (share > 0.9)
-        rise = 3.5 * caution * (min(periods, 730) / 100) ** 0.125 * skew
+        skew = 1 + 0.3 * min(caution**3, 6) * min(usual / 0.45, 1) ** 2 * (share > 0.95)
+        rise = 3.6 * caution * (min(periods, 730) / 100) ** 0.125 * skew
         rise *= np.maximum(np.sqrt(1 + lean) * deviation, floor)
+        rise = np.minimum(rise, leap * np.maximum(fit, 1))
         swing = np.clip((z - season) / (z + season), -0.17, 0.17)[sales]
         centre = swing.sum() ** 2 / len(swing)
-        lasting = swing[1:] @ swing[:-1] - centre > 0.27 * (swing @ swing - centre + 1e-12)
-        if turn == 2 and share > 0.9 and usual >= 0.22 and lasting:
-            rise = np.maximum(rise, 19 * fit)
-        fall = np.maximum(7 * caution * np.maximum(np.sqrt(1 - lean) * deviation, floor), 0.2 * fit)
+        correlation = (swing[1:] @ swing[:-1] - centre) / (swing @ swing - centre + 1e-12)
+        lasting = correlation > max(0.27, 2.7 / np.sqrt(len(sales)))
+        if turn == 2 and share > 0.95 and usual >= 0.22 and lasting:
+            rise = np.maximum(rise, 24 * fit)
+        fall = np.maximum(7.5 * caution * np.maximum(np.sqrt(1 - lean) * deviation, floor), 0.2 * fit)
         high = np.maximum(fit + width * rise, line + 0.9 * width * rise)
         low = np.minimum(fit - width * fall, line - 0.9 * width * fall)
         far_from_zero = fit > 4.6 * width * (1 + 13 * stop_rate) * np.maximum(deviation, floor)
@@ -151,11 +155,11 @@ def auto(y, frequency, sensitivity=1.0):
         ratios = np.where((y >= 0) & (np.arange(len(y)) >= sales[0]), z / plain, np.nan)
         for t in np.flatnonzero(z > high):
             peak = max([recurring(ratios, t, *lag) for lag in lags], default=-np.inf)
-            if peak * plain[t] - line[t] > 0.8 * rise[t]:
+            if peak * plain[t] - line[t] > 0.9 * rise[t]:
                 high[t] = max(high[t], peak * (plain[t] + 0.8 * width * rise[t]))
         for t in np.flatnonzero((z < low) & (y >= 0)):
             dip = -max([recurring(-ratios, t, *lag) for lag in lags], default=-np.inf)
-            if line[t] - dip * plain[t] > 0.8 * min(fall[t], line[t]):
+            if line[t] - dip * plain[t] > 0.9 * min(fall[t], line[t]):
                 low[t] = min(low[t], dip * (plain[t] - 0.8 * width * fall[t]))
         low = np.maximum(low, 0)
         trust = 1.0 * ((z > 0) & (low <= z) & (z <= high))

@@ -11,14 +11,16 @@ from forecastai.panel import Floats
 
 # Deviations to the upper bound, for 100 periods. Longer histories show more of their tail, up to two years
 # of days.
-RISE = 3.5
+RISE = 3.6
 TAIL_GROWTH = 0.125
 LONG_HISTORY = 730
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
-SKEW = 0.4
+SKEW = 0.3
 SKEWED = 0.45
+# A short series has seen little of that tail, so SKEW grows by the cube of the caution, as far as for a year.
+MOST_SKEW = 6.0
 # Roots stretch falls, and real dips are common (holidays, short months): one under a third is never flagged.
-FALL = 7.0
+FALL = 7.5
 SMALLEST_FALL = 0.2
 # Deviations to a zero, where zeros are unheard of. One stop in ZERO_HABIT periods doubles it.
 ZERO = 4.6
@@ -27,10 +29,10 @@ NEAR_ZERO = 0.2  # in roots: under 4% of the level
 # The running median has seen the point itself, so it needs less room than the expectation.
 MEDIAN_ROOM = 0.9
 # Other cycles vouch for a point by going most of the way to its bound. It may then pass them by this much.
-ECHO = 0.8
+ECHO = 0.9
 ECHO_ROOM = 0.8
 # Promotions that nobody declared reach hundreds of times the base, so only unit errors can be told from them.
-PROMOTION = 20.0  # in roots: 400 times
+PROMOTION = 25.0  # in roots: 625 times
 
 
 @kernel
@@ -59,14 +61,16 @@ def find_bounds(
 
     rises = RISE * caution * (min(selling.periods, LONG_HISTORY) / 100) ** TAIL_GROWTH
     if selling.share > DENSE:
-        rises *= 1 + SKEW * min((noise.usual / SKEWED) ** 2, 1.0)
+        rises *= 1 + SKEW * min(caution**3, MOST_SKEW) * min((noise.usual / SKEWED) ** 2, 1.0)
     to_zero = ZERO * width * (1 + ZERO_HABIT * selling.stop_rate)
     up, down = np.sqrt(1 + noise.lean), np.sqrt(1 - noise.lean)
 
     for t in range(len(values)):
         size, deviation = sizes[t], noise.deviation[t]
         least = least_deviation(floor, size)
-        rise = max(rises * max(up * deviation, least), promoted * (PROMOTION - 1) * size)
+        rise = min(rises * max(up * deviation, least), noise.leap * max(size, 1.0))
+        if promoted:
+            rise = max(rise, (PROMOTION - 1) * size)
         fall = max(FALL * caution * max(down * deviation, least), SMALLEST_FALL * size)
         high = max(size + width * rise, line[t] + MEDIAN_ROOM * width * rise)
         low = min(size - width * fall, line[t] - MEDIAN_ROOM * width * fall)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastai.kernels.auto.medians import median3, median_line
-from forecastai.kernels.auto.smoothing import SEASON_DRIFT, smooth
+from forecastai.kernels.auto.smoothing import NEXT, SEASON_DRIFT, smooth
 from forecastai.kernels.jit import kernel
 from forecastai.panel import Floats, Ints
 
@@ -38,7 +38,7 @@ def fit_sales(roots: Floats, trust: Floats, sales: Ints, cycle: int) -> tuple[Fi
 @kernel
 def _fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float]:
     """Each slot's seasonal index, from the other cycles; and the belief in them."""
-    ratios = smooth(roots, trust, np.int64(1), 1 / (TREND_CYCLES * cycle) ** 2, 1.0)
+    ratios = smooth(roots, trust, NEXT, 1 / (TREND_CYCLES * cycle) ** 2, 1.0)
     for t in range(len(roots)):
         ratios[t] = roots[t] / ratios[t]
     season = smooth(ratios, trust, cycle, SEASON_DRIFT, 1.0)
@@ -67,7 +67,7 @@ def _fit_level(roots: Floats, trust: Floats, season: Floats, count: int) -> Floa
         adjusted[t], weights[t] = roots[t] / season[t], trust[t] * season[t] ** 2
     best, least = adjusted, np.inf
     for drift in LEVEL_DRIFTS:
-        fit = smooth(adjusted, weights, np.int64(1), drift, 1.0)
+        fit = smooth(adjusted, weights, NEXT, drift, 1.0)
         error = 0.0
         for t in range(n):
             fit[t] *= season[t]

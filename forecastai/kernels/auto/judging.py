@@ -14,12 +14,16 @@ from forecastai.panel import Flags, Floats, Ints
 # A screen by the running median, a fit without its suspects, and a fit without that one's.
 ROUNDS = 3
 # The early rounds set aside only clear cases: a point that is left out is easily condemned.
-EARLY_WIDTH = 1.25
+EARLY_WIDTH = 1.2
+# Upper quartiles of the residuals to a clear gap. Fewer in the screen, where season still blurs it.
+GAP = 7.0
+FIRST_GAP = 3.0
 # Noise measured on few points may be too low by chance, as in Student's t. These widen every margin.
-FEW_PERIODS = 9.5
+FEW_PERIODS = 8.5
 FEW_SALES = 1.0
 # Promotions and price changes last, and faults strike at random: this correlation tells them apart.
 PERSISTENT = 0.27
+BEYOND_CHANCE = 2.7  # standard errors, for short series
 # The season is named in a reason when at least half of its pattern was believed.
 SEASONAL = 0.5
 # Ratios to the typical sale are held within this, so that their squares and quotients stay finite.
@@ -60,6 +64,7 @@ def _judge_series(
     selling = read_zeros(values, sales, calendar.cycle)
     floor = find_floor(roots, sales, selling)
     caution = 1 + FEW_PERIODS / selling.periods + FEW_SALES / len(sales)
+    persistent = max(PERSISTENT, BEYOND_CHANCE / np.sqrt(len(sales)))
 
     trust, flat, belief = np.zeros(n), np.ones(n), 0.0
     line = median_line(roots, flat, sales)
@@ -67,10 +72,10 @@ def _judge_series(
     for turn in range(ROUNDS):
         if turn:
             fit, belief = fit_sales(roots, trust, sales, calendar.cycle)
-        noise = measure_noise(roots, fit.sizes, trust, sales, selling, caution)
+        noise = measure_noise(roots, fit.sizes, trust, sales, selling, caution, GAP if turn else FIRST_GAP)
         last = turn == ROUNDS - 1
         erratic = selling.share > DENSE and noise.usual >= ERRATIC
-        promoted = last and erratic and persistence(roots, fit.season, sales) > PERSISTENT
+        promoted = last and erratic and persistence(roots, fit.season, sales) > persistent
         room = width if last else EARLY_WIDTH
         low, high = find_bounds(values, roots, fit, noise, selling, calendar, floor, promoted, caution, room)
         for t in sales:

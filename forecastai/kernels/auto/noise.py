@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastai.kernels.auto.medians import median3, select
-from forecastai.kernels.auto.smoothing import smooth
+from forecastai.kernels.auto.smoothing import NEXT, TIE, smooth
 from forecastai.kernels.auto.zeros import Selling
 from forecastai.kernels.jit import kernel
 from forecastai.panel import Floats, Ints
@@ -15,31 +15,31 @@ GROWTH = 0.25
 # Faults are rare: so many of the largest residuals start outside the estimate of the noise.
 FEW_FAULTS = 3
 FAULT_RATE = 0.02
-# So does anything beyond a clear gap: this many upper quartiles, plus a fifth of a typical sale.
-GAP_QUARTILES = 6.0
+# So does anything beyond a clear gap: some upper quartiles, plus a fifth of a typical sale.
 GAP_ROOTS = 0.1
 # A residual within this many deviations joins the estimate, so a long unbroken tail counts as noise.
-JOIN = 3.4
+JOIN = 3.3
 MOST_JOINS = 20  # bounds the time; the estimate settles in a few
+# A few rare sales say little about their noise, but one this far above all the rest is a bulk order.
+LEAP = 2.1  # in roots: 4.4 times
 # Share of the imbalance between rises and falls that is believed. Few points decide it.
 LEAN = 0.3
 # A series is dense when this share of its open periods sell; erratic when also its noise is near half a sale.
-DENSE = 0.9
+DENSE = 0.95
 ERRATIC = 0.22
-# A steady series' noise is averaged with its movement from sale to sale, over about 8 periods each way.
-MOVEMENT_DRIFT = 0.015
+# A steady series' noise is averaged with its movement from sale to sale, over about 5 periods each way.
+MOVEMENT_DRIFT = 0.04
 NOISE_PER_MOVE = 0.8  # 0.89 for normal noise; real series also move with their level
 MOST_MOVEMENT = 2.0  # times the noise: a strong season is movement, but no surprise
 # Values are cut off at half and double the typical sale, which is this far in (root - 1) / (root + 1).
 SWING = 0.17
-# Counts vary by about 0.7 of the smallest sale or change, which is one piece or pack. A root moves by half.
-PIECE = 0.35
+# Counts vary by about 0.8 of the smallest sale or change, which is one piece or pack. A root moves by half.
+PIECE = 0.4
 # A series that hardly ever differs from one value is no small count: its floor is 8%, plus how often it does.
 STANDING_ORDER = 0.04
 # Differences under 1% are rounding. Rare sales that agree within half do so by chance.
 ROUNDING = 0.005
 SPARSE = 0.25
-TIE = 1e-9  # far above the rounding of a change of unit
 
 
 class Floor(NamedTuple):
@@ -52,11 +52,12 @@ class Noise(NamedTuple):
     deviation: Floats  # per slot, in roots
     lean: float  # rises have 1 + lean times the variance, and falls 1 - lean
     usual: float  # mean deviation over the sales
+    leap: float  # the widest rise that is believed, at the typical size
 
 
 @kernel
 def measure_noise(
-    roots: Floats, fit: Floats, trust: Floats, sales: Ints, selling: Selling, caution: float
+    roots: Floats, fit: Floats, trust: Floats, sales: Ints, selling: Selling, caution: float, gap: float
 ) -> Noise:
     """The root mean square of the ordinary residuals, without each slot's own."""
     deviation = np.empty(len(roots))
@@ -65,7 +66,7 @@ def measure_noise(
     residuals = np.empty(len(sales))
     for i, t in enumerate(sales):
         residuals[i] = (roots[t] - fit[t]) / deviation[t]
-    limit, squares, imbalance, count = _ordinary(residuals, selling.periods, caution)
+    limit, squares, imbalance, count, leap = _ordinary(residuals, selling, caution, gap)
 
     usual, i = 0.0, 0
     for t in range(len(roots)):
@@ -80,32 +81,36 @@ def measure_noise(
         moves = _movement(roots, fit, trust, sales)
         for t in range(len(roots)):
             deviation[t] = (deviation[t] + min(NOISE_PER_MOVE * moves[t], MOST_MOVEMENT * deviation[t])) / 2
-    return Noise(deviation, LEAN * imbalance / squares if squares else 0.0, usual)
+    return Noise(deviation, LEAN * imbalance / squares if squares else 0.0, usual, leap)
 
 
 @kernel
-def _ordinary(residuals: Floats, periods: float, caution: float) -> tuple[float, float, float, int]:
+def _ordinary(
+    residuals: Floats, selling: Selling, caution: float, gap: float
+) -> tuple[float, float, float, int, float]:
     """Grow a core of small residuals outward until the next is too far off, so that none masks another.
 
-    Gives the limit reached, and within it the sum of squares, its excess of rises over falls, and the count.
+    Gives the limit reached; the core's sum of squares, excess of rises over falls and count; and the leap.
     """
     last = len(residuals) - 1
     sizes = np.abs(residuals)
-    limit = select(sizes, last - min(max(int(FAULT_RATE * periods), FEW_FAULTS), last // 2))
-    gap = GAP_QUARTILES * caution * select(sizes, (3 * last + 2) // 4) + GAP_ROOTS
-    limit = min(limit, gap) * (1 + TIE)  # rounding must not split equal residuals
+    limit = select(sizes, last - min(max(int(FAULT_RATE * selling.periods), FEW_FAULTS), last // 2))
+    apart = gap * caution * select(sizes, (3 * last + 2) // 4) + GAP_ROOTS
+    limit = min(limit, apart) * (1 + TIE)  # rounding must not split equal residuals
     for joins in range(MOST_JOINS + 1):
-        squares, imbalance, count = 0.0, 0.0, 0
+        squares, imbalance, count, largest = 0.0, 0.0, 0, 0.0
         for residual in residuals:
             if abs(residual) <= limit:
                 squares += residual * residual
                 imbalance += residual * abs(residual)
                 count += 1
-        reach = JOIN * caution * np.sqrt((squares + LEAN * imbalance) / count)
+                largest = max(largest, residual)
+        leap = LEAP * (1 + largest) - 1 if selling.share <= DENSE else np.inf
+        reach = min(JOIN * caution * np.sqrt((squares + LEAN * imbalance) / count), leap)
         if reach <= limit or joins == MOST_JOINS:
             break
         limit = reach
-    return limit, squares, imbalance, count
+    return limit, squares, imbalance, count, leap
 
 
 @kernel
@@ -116,7 +121,7 @@ def _movement(roots: Floats, fit: Floats, trust: Floats, sales: Ints) -> Floats:
     for t in sales:
         value = roots[t] if trust[t] else fit[t]
         steps[t], sold[t], last = abs(value - last), 1.0, value
-    return smooth(steps, sold, np.int64(1), MOVEMENT_DRIFT, 0.0)
+    return smooth(steps, sold, NEXT, MOVEMENT_DRIFT, 0.0)
 
 
 @kernel

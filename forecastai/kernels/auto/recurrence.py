@@ -25,7 +25,7 @@ def recurring(ratios: Floats, t: int, calendar: Calendar, side: float) -> float:
     if calendar.year:
         furthest = _witnessed(ratios, t, calendar.year, calendar.slack, side)
     if calendar.cycle < int(calendar.year):
-        furthest = max(furthest, _witnessed(ratios, t, float(calendar.cycle), np.int64(0), side))
+        furthest = max(furthest, _witnessed(ratios, t, float(calendar.cycle), 0, side))
     return side * furthest
 
 

@@ -1,5 +1,7 @@
 """The one smoother of the model: what the other points say about each point."""
 
+from typing import cast
+
 import numpy as np
 
 from forecastai.kernels.jit import kernel
@@ -7,6 +9,10 @@ from forecastai.panel import Floats
 
 # A seasonal pattern changes slowly: it is remembered for 1 / sqrt(drift), about 20 cycles.
 SEASON_DRIFT = 0.002
+# Quantities this close are equal: far above rounding, which must never decide a tie.
+TIE = 1e-9
+# The stride between neighbours. As a plain 1 it would have numba compile a second copy of each smoother.
+NEXT = cast(int, np.int64(1))
 
 
 @kernel

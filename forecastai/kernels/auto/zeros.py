@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastai.kernels.auto.medians import HOLD
-from forecastai.kernels.auto.smoothing import SEASON_DRIFT, evidence, smooth
+from forecastai.kernels.auto.smoothing import NEXT, SEASON_DRIFT, TIE, evidence, smooth
 from forecastai.kernels.jit import kernel
 from forecastai.panel import Flags, Floats, Ints
 
@@ -18,7 +18,7 @@ CHANCE_DRIFT = 0.1
 # That local chance counts for as much as three cycles of the same season.
 LOCAL_WEIGHT = 3.0
 # From this chance up a sale is taken for granted: the odd holiday must not lower every expectation.
-CERTAIN = 0.75 - 1e-9  # so that rounding does not decide at exactly three in four
+CERTAIN = 0.75
 
 
 class Selling(NamedTuple):
@@ -45,7 +45,7 @@ def read_zeros(values: Floats, sales: Ints, cycle: int) -> Selling:
     closed, idle = np.zeros(n, np.bool_), np.zeros(n, np.bool_)
     open_periods = 0
     for t in range(n):
-        closed[t] = mostly_sells and 2 * (total[t] + sold[t] + 1) < weight[t] + counted[t] + 1
+        closed[t] = mostly_sells and 2 * (total[t] + sold[t] + 1) + TIE < weight[t] + counted[t] + 1
         idle[t] = values[t] == 0 and not closed[t]
         open_periods += values[t] > 0 or (idle[t] and sales[0] < t < sales[-1])
 
@@ -60,9 +60,9 @@ def read_zeros(values: Floats, sales: Ints, cycle: int) -> Selling:
         stray[t] &= rare
         counted[t] *= not stray[t]
 
-    chance = smooth(sold, counted, np.int64(1), CHANCE_DRIFT, 1.0)
+    chance = smooth(sold, counted, NEXT, CHANCE_DRIFT, 1.0)
     total, weight = evidence(sold, counted, cycle, SEASON_DRIFT)
     for t in range(n):
         blend = (total[t] + LOCAL_WEIGHT * chance[t]) / (weight[t] + LOCAL_WEIGHT)
-        chance[t] = 0.0 if closed[t] else blend if blend < CERTAIN else 1.0
+        chance[t] = 0.0 if closed[t] else blend if blend + TIE < CERTAIN else 1.0
     return Selling(chance, stray, stops / periods, len(sales) / open_periods, periods)
