@@ -88,7 +88,7 @@ def measure_noise(z, fit, trust, share, periods, caution, gap):
     limit = min(ranked[last - left_out], gap * caution * ranked[int(0.75 * last + 0.5)] + 0.1) * (1 + 1e-9)
     for _ in range(21):
         core = sold & (abs(r) <= limit)
-        leap = 2.1 * (1 + r[core].max(initial=0)) - 1 if share <= 0.95 else np.inf
+        leap = 2.2 * (1 + r[core].max(initial=0)) - 1 if share <= 0.95 else np.inf
         reach = 3.3 * caution * np.sqrt(np.mean(r[core] ** 2 + 0.3 * (r * abs(r))[core]))
         limit = max(limit, min(reach, leap))
     squares = r[core] @ r[core]

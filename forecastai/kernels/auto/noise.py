@@ -21,7 +21,7 @@ GAP_ROOTS = 0.1
 JOIN = 3.3
 MOST_JOINS = 20  # bounds the time; the estimate settles in a few
 # A few rare sales say little about their noise, but one this far above all the rest is a bulk order.
-LEAP = 2.1  # in roots: 4.4 times
+LEAP = 2.2  # in roots: nearly 5 times
 # Share of the imbalance between rises and falls that is believed. Few points decide it.
 LEAN = 0.3
 # A series is dense when this share of its open periods sell; erratic when also its noise is near half a sale.
