@@ -30,7 +30,9 @@ class Override:
     unique_id: str
     date: dt.date
     action: Action
-    value: float | None = None  # for set
+    value: float | None = (
+        None  # for set; for accept, the suggestion that the planner saw, if not the last run's
+    )
     reason: str | None = None
     seen_qty: float | None = None  # if given, a set or accept is refused when qty has changed since
     source: str = ""  # where it was written, such as "review.xlsx, row 7: ", for messages
@@ -112,7 +114,7 @@ def _value(override: Override, row: list | None, unknown: bool, standing: set[tu
     seen = override.seen_qty
     if seen is not None and not math.isclose(seen, qty, rel_tol=PRECISION, abs_tol=ROUNDING):
         raise override.error(f"the decision was made for a qty of {seen:g}, but it is {qty:g} now.")
-    if override.action == "accept":
+    if override.action == "accept" and override.value is None:
         if suggested is None:
             raise override.error("the last run did not flag this qty, so there is no suggestion to accept.")
         return suggested
