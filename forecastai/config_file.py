@@ -67,7 +67,7 @@ def _our_sections(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # The parser's own text quotes the line, which may hold a password.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from None
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}. Indent with spaces only.") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not YAML text in UTF-8 or UTF-16.") from None
     except RecursionError:
@@ -83,7 +83,7 @@ def _check_section_names(path: Path, names: list[str], found: bool) -> None:
         if name in ("detection_method", "correction_method", "min_observations"):
             raise InputError(f"{path}: `{name}` belongs under `outlier_detection`. Indent it.")
     if not found:
-        hint = f" It has: {', '.join(names[:8])}." if names else ""
+        hint = f" It has: {', '.join(name.partition(':')[0] for name in names[:8])}." if names else ""
         raise InputError(f"{path} has no `outlier_detection` or `database` section.{hint}")
 
 
@@ -144,6 +144,10 @@ def _explain(error: ValidationError, model: type[BaseModel], prefix: str = "", a
             key = f"{key}{part}."
     key, given = key.rstrip("."), problem["input"]
     if problem["type"] == "extra_forbidden":
+        if ":" in key:  # the rest of it may be a URL, with its password
+            return f"`{key.partition(':')[0]}` needs a space after its colon."
+        if key.removeprefix("database.") in ("host", "port", "user", "password", "name", "dbname"):
+            return f"unknown key `{key}`. Did you mean `url`? It holds the host, user and database."
         return f"unknown key `{key}`. Did you mean `{nearest(problem['loc'][-1], valid)}`?"
     if problem["type"] == "literal_error":
         choices = re.findall(r"'(\w+)'", problem["ctx"]["expected"])

@@ -90,7 +90,9 @@ class Rules(Section):
     min_observations: Periods = 6
     transform: Literal["none", "sqrt", "log"] = "none"
     detrend: bool = False
-    frequency: Literal["auto", "daily", "business_daily", "weekly", "monthly", "quarterly"] = "auto"
+    frequency: Literal[
+        "auto", "daily", "business_daily", "weekly", "fortnightly", "four_weekly", "monthly", "quarterly"
+    ] = "auto"
     missing_periods: Literal["unknown", "zero"] = "unknown"
     week_label: Literal["start", "end"] = "start"
     events: Annotated[dict[str, Literal["keep", "replace"]], BeforeValidator(lambda given: given or {})] = {}

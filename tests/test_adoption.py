@@ -3,13 +3,15 @@
 import datetime as dt
 import re
 import zoneinfo
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pandas as pd
+import psycopg
 import pytest
 
 from forecastai.db import reading
-from tests.database import ROOT, cli, config_file
+from tests.database import ROOT, cli, config_file, wait_until
 from tests.samples import panel, steady
 
 UNCOPIED = "SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty"
@@ -145,6 +147,8 @@ def test_a_series_with_two_rows_for_a_date_is_named_and_rows_with_no_key_are_lef
     assert list(bare.outliers().unique_id) == ["A"]
     assert bare.one(f"{UNCOPIED} AND unique_id = 'B'") == 0
     assert bare.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS NULL") == 2
+    bare.ok("outliers", "override", "B", "2020-02-01", "--set", "1")
+    assert (bare.run()["overrides_applied"], bare.one(f"{UNCOPIED} AND unique_id = 'B'")) == (1, 1)
     assert "has 2 rows on that date" in bare.cli("outliers", "override", "B", "2020-01-01", "--keep").err
 
 
@@ -174,3 +178,74 @@ def test_without_the_right_to_add_the_column_it_prints_the_statement_for_the_dba
     assert refused.code == 1
     bare.sql(refused.err.splitlines()[-1])
     assert cli("db", "upgrade", "--database-url", bare.url_for(role)).code == 0
+
+
+@pytest.mark.parametrize(
+    ("theirs", "words"),
+    [
+        ("REVOKE UPDATE ON demand_actuals FROM PUBLIC", "may not update"),
+        (
+            "ALTER TABLE demand_actuals ENABLE ROW LEVEL SECURITY; "
+            "CREATE POLICY p ON demand_actuals FOR SELECT USING (true)",
+            "row-level security",
+        ),
+        ("CREATE RULE r AS ON UPDATE TO demand_actuals DO ALSO NOTIFY changed", "ON UPDATE rule"),
+        (
+            """CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql
+               AS 'BEGIN new.corrected_qty := new.qty; RETURN new; END';
+               CREATE TRIGGER t BEFORE UPDATE ON demand_actuals FOR EACH ROW EXECUTE FUNCTION f()""",
+            "overwrites corrected_qty",
+        ),
+    ],
+)
+def test_a_run_whose_writes_would_not_land_fails(bare, role, theirs, words):
+    adopt(bare, "unique_id text, date date, qty float8", steady(spikes=[5]))
+    bare.sql(f"GRANT ALL ON ALL TABLES IN SCHEMA public TO PUBLIC; {theirs}")
+    done = cli("outliers", "run", "--database-url", bare.url_for(role))
+    assert (done.code, words in done.err, len(bare.outliers())) == (1, True, 0)
+
+
+def test_a_corrected_column_that_refuses_null_stops_nothing(bare):
+    adopt(
+        bare,
+        "unique_id text, date date, qty float8, corrected_qty float8 NOT NULL DEFAULT 0",
+        steady(spikes=[5]),
+    )
+    bare.sql("INSERT INTO demand_actuals VALUES ('A', '2023-01-01', NULL)")
+    assert bare.run()["rows_written"] == 36
+
+
+def test_a_second_demand_table_cannot_take_over_the_firsts_outliers(db, tmp_path):
+    db.insert(steady(spikes=[5]))
+    db.run()
+    db.sql("CREATE TABLE returns AS TABLE demand_actuals")
+    done = db.cli("outliers", "run", "--config", config_file(tmp_path, {"table": "returns"}))
+    assert (done.code, "belong to public.demand_actuals" in done.err) == (2, True)
+
+
+def test_a_table_in_another_schema_is_pointed_out(bare):
+    bare.sql("CREATE SCHEMA sales; CREATE TABLE sales.demand_actuals ()")
+    assert "in the schema 'sales'" in bare.cli("outliers", "run").err
+
+
+def test_unusual_server_settings_change_nothing(db, tmp_path):
+    odd = {"datestyle": "SQL, DMY", "standard_conforming_strings": "off", "extra_float_digits": "-5"}
+    for name, value in (odd | {"default_transaction_isolation": "serializable"}).items():
+        db.sql(f"ALTER DATABASE {db.name} SET {name} = '{value}'")
+    db.sql("SET client_min_messages = error; CREATE PUBLICATION everything FOR ALL TABLES")
+    db.insert(steady(spikes=[5]))
+    (tmp_path / "events.csv").write_text("unique_id,date,kind\nA,2020-02-01,promo\n")
+    db.ok("events", "load", tmp_path / "events.csv")
+    assert db.run()["points_changed"] == 1
+    assert db.ok("outliers", "runs", "--json").json[0]["status"] == "published"
+
+
+def test_adding_the_column_does_not_keep_readers_waiting(bare):
+    bare.sql("CREATE TABLE demand_actuals (unique_id text, date date, qty int)")
+    with ThreadPoolExecutor() as pool, psycopg.connect(bare.url) as long_reader:
+        long_reader.execute("TABLE demand_actuals")
+        upgrading = pool.submit(bare.ok, "db", "upgrade")
+        assert wait_until(lambda: bare.one("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        bare.sql("SET lock_timeout = '10s'")
+        assert bare.sql("TABLE demand_actuals") == []
+    assert upgrading.result().code == 0

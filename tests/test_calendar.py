@@ -75,8 +75,8 @@ def moved(dates, at, by):
         (moved(pd.date_range("2020-01-31", periods=20, freq="ME"), 19, -17), "MONTHLY"),
         (pd.date_range("2020-01-01", periods=20, freq="MS") + pd.Timedelta(days=14), "MONTHLY"),
         (pd.bdate_range("2020-01-01", periods=40, freq="C", weekmask="Mon Tue Wed Thu Fri Sat"), "DAILY"),
-        (pd.date_range("2020-01-06", periods=20, freq="14D"), "IRREGULAR"),
-        (pd.date_range("2020-01-06", periods=20, freq="28D"), "IRREGULAR"),
+        (pd.date_range("2020-01-06", periods=20, freq="14D"), "FORTNIGHTLY"),
+        (pd.date_range("2020-01-06", periods=20, freq="28D"), "FOUR_WEEKLY"),
         (pd.date_range("2000-01-01", periods=20, freq="YS"), "IRREGULAR"),
         (pd.date_range("2020-01-01", periods=20, freq="SMS"), "IRREGULAR"),
         (
@@ -88,6 +88,41 @@ def moved(dates, at, by):
 )
 def test_untidy_dates_get_the_calendar_that_a_person_would_see(dates, frequency):
     assert Frequency(surveyed(dates)[1].frequency[0]).name == frequency
+
+
+MONTHS, MONDAYS = (
+    pd.date_range("2020-01-01", periods=48, freq="MS"),
+    pd.date_range("2020-01-06", periods=208, freq="7D"),
+)
+UNTIDY = {
+    "a stray row": MONTHS.union([pd.Timestamp("2021-06-15")]),
+    "first days, then last days": MONTHS[:24].append(MONTHS[24:] + pd.offsets.MonthEnd()),
+    "Mondays, then Sundays": MONDAYS[:100].append(MONDAYS[100:] - pd.Timedelta(days=1)),
+    "weeks from 1 January": pd.DatetimeIndex(
+        [day for year in range(2020, 2024) for day in pd.date_range(str(year), f"{year}-12-31", freq="7D")]
+    ),
+    "4-4-5": MONDAYS[np.cumsum([0] + [4, 4, 5] * 15 + [4, 4])] - pd.Timedelta(days=7),
+    "fortnights": MONDAYS[::2],
+    "four weeks": MONDAYS[::4],
+}
+
+
+@pytest.mark.parametrize("missing", ["unknown", "zero"])
+@pytest.mark.parametrize("name", UNTIDY)
+def test_untidy_calendars_keep_their_season(name, missing):
+    dates = UNTIDY[name]
+    frame = steady(len(dates), spikes=[14]).assign(date=dates)
+    for year in range(2020, 2024):
+        frame.loc[np.argmin(abs(dates - pd.Timestamp(year, 11, 1))), "qty"] = 400
+    cleaned = forecastai.clean(frame, {"missing_periods": missing})
+    assert list(np.flatnonzero(cleaned.is_outlier)) == [14]
+    assert cleaned.corrected_qty[14] == pytest.approx(100, abs=10)
+
+
+def test_rows_that_share_a_period_are_not_judged():
+    frame = steady(49).assign(date=UNTIDY["a stray row"], qty=lambda rows: rows.qty.mask(rows.index == 18, 3))
+    with pytest.warns(UserWarning, match="rows on several dates: 1"):
+        assert list(np.flatnonzero(forecastai.clean(frame).upper_bound.isna())) == [17, 18]
 
 
 def test_one_table_may_mix_frequencies_and_irregular_dates_are_cleaned_too():
@@ -128,6 +163,8 @@ def test_an_absent_period_is_the_same_as_a_null_or_a_zero(method, missing, stand
         ("MS", "start", 31),
         ("ME", "start", 1),
         ("QS", "start", 92),
+        ("14D", "start", 14),
+        ("10D", "start", 10),
     ],
 )
 def test_the_last_period_is_judged_from_the_day_after_it_ends(freq, label, judged_from):

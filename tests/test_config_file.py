@@ -94,6 +94,7 @@ def test_a_wrong_config_is_refused_by_name(load, text, words):
         "database:\n  url: postgresql://u:s3cret@h/d: x",
         "database:\n  uri: postgresql://u:s3cret@h/d",
         "database: postgresql://u:s3cret@h/d",
+        "database: {url:postgresql://u:s3cret@h/d}",
     ],
 )
 def test_no_refusal_quotes_a_password(load, text):

@@ -35,7 +35,7 @@ def test_promotions_half_of_the_time_are_kept_and_hide_no_fault(method):
     assert cleaned.reason[100].endswith("too high even for promo")
 
 
-@pytest.mark.parametrize("kind", ["stockout", "Stock-Out", "stock out"])
+@pytest.mark.parametrize("kind", ["stockout", "Stock-Out", "Out of stock"])
 def test_a_stockout_is_raised_but_never_lowered_and_a_return_is_left(kind):
     frame = steady()
     frame.loc[[5, 6, 7, 8], "qty"] = 0, 60, 130, -4
@@ -58,6 +58,12 @@ def test_policies_can_be_changed_and_keep_wins_an_overlap():
     )
     cleaned = forecastai.clean(frame, {"events": {"promo": "replace", "stockout": "keep"}}, events=events)
     assert list(cleaned.corrected_qty[[5, 7, 9]]) == [pytest.approx(100, abs=4), 0, 1000]
+
+
+def test_a_policy_that_meets_no_event_is_seen():
+    frame = steady()
+    with pytest.warns(UserWarning, match="no event of theirs covers a point: promo"):
+        forecastai.clean(frame, {"events": {"promo": "replace"}}, events=events_on(frame, [5], "promotion"))
 
 
 def test_with_no_correction_a_stockout_is_only_flagged():

@@ -184,6 +184,23 @@ def test_a_change_that_commits_while_we_wait_for_its_row_wins(db, date):
     assert len(db.outliers()) == (date == "2020-07-01")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE demand_actuals SET qty = 105, corrected_qty = 105",
+        "UPDATE demand_actuals SET qty = corrected_qty",
+        "DELETE FROM demand_actuals",
+    ],
+)
+def test_a_standing_flag_goes_however_its_row_changes_during_the_run(db, monkeypatch, change):
+    db.insert(steady(spikes=[5]))
+    db.run()
+    before(monkeypatch, Publisher, "publish_run", lambda: db.sql(f"{change} WHERE qty = 1000"))
+    db.run()
+    assert len(db.outliers()) == 0
+    assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty") == 0
+
+
 def test_rows_reloaded_unchanged_during_the_run_keep_their_corrections(db, monkeypatch):
     db.insert(panel())
     db.run()

@@ -25,8 +25,11 @@ IQR = ("--config", ROOT / "config" / "classic.yaml")
     ],
 )
 def test_a_jump_must_both_double_and_rise_five_points(before, now, rows, held):
-    baseline = before and {"changed_share": before, "run_id": 1}
-    assert bool(objections({"changed_share": now, "rows": rows}, baseline, None, Guardrail())) == held
+    series = {"series": 10, "series_skipped": {}}
+    baseline = before and {"changed_share": before, "run_id": 1, **series}
+    assert (
+        bool(objections({"changed_share": now, "rows": rows, **series}, baseline, None, Guardrail())) == held
+    )
 
 
 def test_a_jump_is_held_back_until_forced_and_every_run_is_listed(db):
@@ -45,6 +48,15 @@ def test_a_jump_is_held_back_until_forced_and_every_run_is_listed(db):
     assert "would be corrected" in listed[2]["error"]
     assert (listed[2]["version"], listed[2]["settings"]["detection_method"]) == (__version__, "iqr")
     assert "held_back" in db.ok("outliers", "runs").out
+
+
+def test_a_load_that_ran_twice_does_not_take_back_every_correction(db):
+    db.sql("ALTER TABLE demand_actuals DROP CONSTRAINT demand_actuals_pkey")
+    db.insert(panel())
+    db.run()
+    db.insert(panel()[-20:])
+    held = db.cli("outliers", "run")
+    assert (held.code, "two rows for one date" in held.err, len(db.outliers()) >= 20) == (3, True, True)
 
 
 def test_other_settings_or_another_scope_have_their_own_baseline(db, tmp_path):

@@ -55,7 +55,10 @@ def test_a_downgrade_keeps_what_users_stored_and_an_upgrade_takes_it_back(db):
 
 def test_upgrades_at_once_take_turns(bare):
     processes = [bare.spawn("db", "upgrade") for _ in range(2)]
-    assert [process.communicate()[1] for process in processes] == ["", ""]
+    assert sorted(process.communicate()[1] for process in processes) == [
+        "",
+        'Creating the table "public"."demand_actuals".\n',
+    ]
     assert bare.sql("TABLE forecastai_alembic_version") == [(REVISION,)]
 
 

@@ -45,12 +45,13 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if segments := summary["series_by_segment"]:
         yield "Segments", ", ".join(f"{name}: {size:,}" for name, size in segments.items())
     yield from line(
-        "Points", "{points_flagged:,} flagged and {points_changed:,} changed, of {rows:,}", "rows"
+        "Points", "{points_flagged:,} flagged and {points_changed:,} changed, out of {rows:,}", "rows"
     )
     yield from line("", "{rows_unfinished:,} left out, as their periods have not ended", "rows_unfinished")
     yield from line("", "{rows_without_key:,} more rows have no id or date", "rows_without_key")
-    events = "{points_in_events:,} points lie in events, and {points_replaced_in_events:,} call for replacing"
-    yield from line("Events", events, "points_in_events")
+    if in_events := summary["points_in_events"]:
+        replaced = summary["points_replaced_in_events"]
+        yield "Events", f"{in_events:,} points{by('points_by_event_kind')}, {replaced:,} to replace"
     yield "Volume", f"{summary['volume_moved']:.2%} moved ({cell(float(summary['units_moved']))} units)"
     for at, crowd in enumerate(summary["crowded_dates"][:SHOWN_DATES]):
         yield "" if at else "Together", "{date}: {flagged:,} of {series:,} series flagged".format_map(crowd)

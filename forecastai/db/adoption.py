@@ -1,16 +1,22 @@
 """Creating tables, or taking over those that are already there."""
 
-from psycopg import sql
+import logging
+import time
+
+from psycopg import errors, sql
 
 from forecastai.db.catalog import Relation, find_relation
 from forecastai.db.column_types import type_for_corrections
-from forecastai.db.connection import Connection
+from forecastai.db.connection import Connection, set_local
 from forecastai.db.tables import demand_columns
 from forecastai.errors import ForecastaiError, InputError
 from forecastai.settings import Database
 
 # A first run rewrites every row, a little wider. Room for that on the same page spares the index.
 FILLFACTOR = 45
+BRIEF_WAIT, RETRY_SECONDS = "200ms", 0.5
+
+log = logging.getLogger(__name__)
 
 
 def resolve_schemas(connection: Connection, settings: Database) -> tuple[str, str]:
@@ -34,6 +40,7 @@ def adopt_demand(connection: Connection, schema: str, settings: Database) -> Non
                     PRIMARY KEY ({1}, {2})) WITH (fillfactor = {5})"""
         names = map(sql.Identifier, (settings.id_column, settings.date_column, settings.qty_column))
         connection.execute(sql.SQL(create).format(table, *names, corrected, FILLFACTOR))
+        log.info("Creating the table %s.", table.as_string())
         return
     _, _, qty, present = demand_columns(demand, settings)
     if present is None:
@@ -51,7 +58,21 @@ def alter(connection: Connection, table: Relation, changes: list[sql.Composed]) 
             f"Only the owner of {table.label} may change it. Ask your DBA to run this, then run "
             f"`forecastai db upgrade` again:\n{change.as_string()}"
         )
-    connection.execute(change)
+    # While we wait for the table, so does everyone behind us. So wait briefly, and often.
+    [(patience,)] = connection.execute("SELECT setting::int FROM pg_settings WHERE name = 'lock_timeout'")
+    deadline = time.monotonic() + patience / 1000
+    while True:
+        try:
+            with connection.transaction():
+                set_local(connection, lock_timeout=BRIEF_WAIT)
+                connection.execute(change)
+                set_local(connection, lock_timeout=patience)
+            break
+        except errors.LockNotAvailable:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(RETRY_SECONDS)
+    log.info("%s", change.as_string())
 
 
 def refuse(table: Relation, problem: str) -> InputError:

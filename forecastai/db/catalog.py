@@ -16,6 +16,7 @@ class Column:
     modifier: int
     not_null: bool
     has_default: bool
+    generated: bool
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def find_relation(connection: Connection, schema: str | None, name: str) -> Rela
         return None
     columns = connection.execute(
         """SELECT attname, base.typname, format_type(atttypid, atttypmod), format_type(base.oid, -1),
-                  greatest(atttypmod, own.typtypmod), attnotnull, atthasdef OR attidentity <> ''
+                  greatest(atttypmod, own.typtypmod), attnotnull, atthasdef OR attidentity <> '',
+                  attgenerated <> ''
            FROM pg_attribute JOIN pg_type own ON own.oid = atttypid
            JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
            WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum""",
@@ -57,17 +59,35 @@ def find_relation(connection: Connection, schema: str | None, name: str) -> Rela
     return Relation(*found, columns={row[0]: Column(*row) for row in columns})  # type: ignore[misc]
 
 
-def is_indexed(connection: Connection, table: Relation, columns: tuple[str, str]) -> bool:
-    """Whether a whole, valid B-tree index starts with these two columns, in either order."""
-    return bool(
-        connection.execute(
-            """SELECT 1 FROM pg_index i JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = relam
-               WHERE indrelid = %s AND indisvalid AND indpred IS NULL AND amname = 'btree' AND indnkeyatts > 1
-                 AND 2 = (SELECT count(*) FROM pg_attribute WHERE attrelid = indrelid
-                          AND attnum IN (indkey[0], indkey[1]) AND attname = ANY(%s))""",
-            (table.oid, list(columns)),
-        ).fetchone()
+def is_indexed(connection: Connection, table: Relation, first: str, second: str) -> bool:
+    """Whether a whole, valid B-tree index starts with these two columns."""
+    query = """SELECT 1 FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = relam
+               JOIN pg_attribute a ON (a.attrelid, a.attnum) = (indrelid, indkey[0])
+               JOIN pg_attribute b ON (b.attrelid, b.attnum) = (indrelid, indkey[1])
+               WHERE indrelid = %s AND (a.attname, b.attname) = (%s, %s)
+                 AND indisvalid AND indpred IS NULL AND amname = 'btree' AND indnkeyatts > 1"""
+    return bool(connection.execute(query, (table.oid, first, second)).fetchone())
+
+
+def schemas_with(connection: Connection, table: str) -> list[str]:
+    found = connection.execute("SELECT schemaname FROM pg_tables WHERE tablename = %s ORDER BY 1", (table,))
+    return [schema for (schema,) in found]
+
+
+def obstacle_to_updates(connection: Connection, table: Relation, column: Column) -> str | None:
+    """Why the current role's updates of `column` would fail, or would silently do nothing."""
+    query = """SELECT NOT has_column_privilege(%(table)s::oid, %(column)s::text, 'UPDATE'),
+                      row_security_active(%(table)s::oid) AND NOT EXISTS (
+                          SELECT FROM pg_policy WHERE polrelid = %(table)s AND polcmd IN ('w', '*')
+                          AND EXISTS (SELECT FROM unnest(polroles) r WHERE r = 0 OR pg_has_role(r, 'USAGE'))),
+                      EXISTS (SELECT FROM pg_rewrite WHERE ev_class = %(table)s AND ev_type = '2')"""
+    [found] = connection.execute(query, {"table": table.oid, "column": column.name})
+    obstacles = (
+        f"This role may not update {table.label}.{column.name}. docs/operations.md lists the grants.",
+        f"{table.label} has row-level security, and no policy lets this role update it.",
+        f"{table.label} has an ON UPDATE rule, which a run cannot work with. A trigger can take its place.",
     )
+    return next((obstacle for obstacle, present in zip(obstacles, found, strict=True) if present), None)
 
 
 def page_counts(connection: Connection, table: Relation) -> list[int]:

@@ -52,11 +52,11 @@ def largest(column: Column) -> float:
 
 
 def can_hold(target: Column, source: Column) -> bool:
-    """Whether copying `source` into `target` keeps its decimals."""
+    """Whether copying `source` into `target` keeps its digits."""
     if target.type == "float8" or (target.type == "numeric" and target.modifier < 0):
         return True
     if source.type in INTEGER_BITS:
-        return target.type != "float4"
+        return target.type == "numeric" or INTEGER_BITS.get(target.type, 0) >= INTEGER_BITS[source.type]
     if source.type == target.type == "numeric":
         return source.modifier >= 0 and _digits(target)[1] >= _digits(source)[1]
     return source.type == target.type

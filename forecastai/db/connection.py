@@ -64,6 +64,8 @@ def _expand(url: str) -> str:
             raise InputError(f"database.url uses ${{{match[1]}}}, but that environment variable is not set.")
         return os.environ[match[1]]
 
+    if re.fullmatch(r"\$\w+", url):
+        raise InputError(f"database.url names a variable with braces: write ${{{url[1:]}}}.")
     return re.sub(r"\$\{(\w+)\}", variable, url)
 
 
@@ -129,6 +131,8 @@ def prepare(connection: Connection, settings: Database) -> None:
         timezone=settings.timezone or "UTC",
         idle_in_transaction_session_timeout=0,  # the lock is held while Python computes
         extra_float_digits=1,  # floats as text are exact
+        datestyle="ISO",
+        standard_conforming_strings="on",
         work_mem="64MB",
         jit="off",
         **{f"tcp_{name}": value for name, value in KEEPALIVES.items()},
@@ -156,6 +160,8 @@ def explained(target: Target) -> Iterator[None]:
         if isinstance(error, errors.LockNotAvailable):
             waited = target.settings.lock_timeout
             advice = f" Another transaction held a lock for over {waited:g} s (database.lock_timeout)."
+        elif isinstance(error, errors.QueryCanceled):
+            advice = " A run on a large table needs a role whose statement_timeout is long, or 0."
         elif isinstance(error, errors.InsufficientPrivilege):
             advice = " docs/operations.md lists the grants that each command needs."
         raise ForecastaiError(f"{target.name}: {_first_line(error)}{advice}") from None

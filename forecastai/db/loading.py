@@ -13,7 +13,7 @@ from forecastai.db.connection import Connection
 from forecastai.db.tables import Tables, statement
 from forecastai.errors import InputError
 
-_FLOAT = Column("qty", "float8", "double precision", "double precision", -1, False, False)
+_FLOAT = Column("qty", "float8", "double precision", "double precision", -1, False, False, False)
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ def apply_overrides(
             "The demand changed while the decisions were being stored. Nothing was. Try again."
         )
     named = "(d.unique_id, d.date) IN (SELECT * FROM unnest({ids}::text[], {dates}::date[]))"
-    publisher.step("record_outliers", tables.sql(named, **keys), lookups=few)
+    publisher.record_outliers(tables.sql(named, **keys), lookups=few)
     connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=NO_RUN))
     return Applied(changed, [corrected.get((o.unique_id, o.date)) for o in overrides])
 

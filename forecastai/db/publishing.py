@@ -9,6 +9,7 @@ from forecastai.db import locks
 from forecastai.db.column_types import as_stored
 from forecastai.db.connection import Connection, set_local
 from forecastai.db.tables import Tables, statement
+from forecastai.errors import ForecastaiError
 
 DEADLOCK_TRIES = 3  # an ETL that updates rows in another order than ours can deadlock with us
 # `s` is staged by this run. Said three times in a way that the planner cannot see through, it expects a
@@ -38,34 +39,41 @@ class Publisher:
         self.ours = tables.sql(OURS, run=run_id)
         self.decided = tables.sql(statement("decided"), ours=self.ours, chosen_as_stored=chosen)
 
-    def publish_run(self, skipped: Sequence[str]) -> Published:
-        """Make both tables whole for the run's scope. No override is applied to `skipped` series."""
+    def publish_run(self) -> Published:
+        """Make both tables whole for the run's scope."""
         locks.wait_for(self.connection, locks.WRITING, self.tables.own_schema)
         for _ in range(DEADLOCK_TRIES - 1):
             try:
                 with self.connection.transaction():
-                    return self._publish_run(skipped)
+                    return self._publish_run()
             except errors.DeadlockDetected:
                 continue
-        return self._publish_run(skipped)
+        return self._publish_run()
 
-    def _publish_run(self, skipped: Sequence[str]) -> Published:
+    def _publish_run(self) -> Published:
         own = self.tables.in_own(self.series)
-        self._stage_late_overrides(own, skipped)
+        self._stage_late_overrides(own)
         (reset,) = self.step("reset_rows", self.tables.in_series(self.series))
         written = self.write_rows()
-        # We always give a reason, so a row without one was left by an earlier tool in an adopted table.
-        self.connection.execute(
-            self.tables.sql("DELETE FROM {outliers} d WHERE reason IS NULL AND {own}", own=own)
-        )
-        outliers, overrides = self.step("record_outliers", own), self.step("review_overrides", own)
+        outliers, overrides = self.record_outliers(own), self.step("review_overrides", own)
         self.connection.execute(self.tables.sql("DELETE FROM {staging}"))  # with what killed runs left
         return Published(reset + written, *outliers, *overrides)
 
     def write_rows(self) -> int:
         scope = None if self.tables.indexed else self.series
-        (written,) = self.step("write_rows", self.tables.in_series(scope), lookups=self.tables.indexed)
+        written, undone = self.step("write_rows", self.tables.in_series(scope), lookups=self.tables.indexed)
+        if undone:
+            table, column = self.tables.demand.label, self.tables.corrected.name
+            raise ForecastaiError(
+                f"A trigger on {table} overwrites {column}, so corrections cannot be stored."
+            )
         return written
+
+    def record_outliers(self, scope: sql.Composable, lookups: bool = False) -> tuple[int, int, int]:
+        """The rows added to, updated in and removed from detected_outliers."""
+        (repeated,) = self.step("drop_repeated_outliers", scope, lookups)
+        added, updated, removed = self.step("record_outliers", scope, lookups)
+        return added, updated, removed + repeated
 
     def step(self, name: str, scope: sql.Composable, lookups: bool = False) -> tuple:
         """Run db/sql/NAME.sql and return its one row."""
@@ -77,6 +85,8 @@ class Publisher:
             decided=self.decided,
             scope=scope,
             lookups=lookups,
+            # A NULL qty cannot be copied to a column that refuses NULL.
+            storable=self.tables.sql("{d_qty} IS NOT NULL" if self.tables.corrected.not_null else "true"),
         )
         return self.connection.execute(query).fetchall()[0]
 
@@ -87,11 +97,10 @@ class Publisher:
         """
         set_local(self.connection, enable_nestloop="on" if lookups else "off", enable_mergejoin="off")
 
-    def _stage_late_overrides(self, own: sql.Composable, skipped: Sequence[str]) -> None:
-        unstaged = """SELECT unique_id, date FROM {overrides} d
-                      WHERE {own} AND unique_id <> ALL({skipped}::text[])
+    def _stage_late_overrides(self, own: sql.Composable) -> None:
+        unstaged = """SELECT unique_id, date FROM {overrides} d WHERE {own}
                       EXCEPT SELECT unique_id, date FROM {staging} WHERE run_id = {run}"""
-        query = self.tables.sql(unstaged, own=own, skipped=list(skipped), run=self.run_id)
+        query = self.tables.sql(unstaged, own=own, run=self.run_id)
         if keys := self.connection.execute(query).fetchall():
             ids, dates = map(list, zip(*keys, strict=True))
             self.plan(self.tables.indexed)

@@ -102,6 +102,8 @@ class Reader:
             values[at[found]] = rows["value"][found]
             return values
 
+        overridden = by_row("overridden") == 0
+        overridden[:-1] &= keys[:-1] != keys[1:]  # of two rows for one date, neither is the one meant
         events = np.concatenate([events, self._for_all])
         series = np.where(events["series"] < 0, len(ids), events["series"] // self.batches)
         kind, days = np.divmod(events["value"].astype(np.int64), KIND)
@@ -111,7 +113,7 @@ class Reader:
             Events([*ids, None], series, starts, ends, list(self._kinds), kind),
             by_row("stored"),
             by_row("places"),
-            np.flatnonzero(by_row("overridden") == 0),
+            np.flatnonzero(overridden),
         )
 
     @cached_property

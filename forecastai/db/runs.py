@@ -58,6 +58,14 @@ def last_published(
     return next((summary for (summary,) in found), None)
 
 
+def other_table(connection: Connection, tables: Tables) -> str | None:
+    """The demand table of the last published run, if it is not this one and still exists."""
+    query = """SELECT name FROM (SELECT summary ->> 'table' AS name FROM {runs} WHERE status = 'published'
+                                 ORDER BY run_id DESC LIMIT 1) last
+               WHERE name <> {label} AND name IN (SELECT schemaname || '.' || tablename FROM pg_tables)"""
+    return next((name for (name,) in connection.execute(tables.sql(query, label=tables.demand.label))), None)
+
+
 def list_runs(connection: Connection, tables: Tables, limit: int) -> list[dict[str, Any]]:
     """The latest runs, newest first."""
     query = tables.sql("SELECT * FROM {runs} ORDER BY run_id DESC LIMIT {limit}", limit=limit)

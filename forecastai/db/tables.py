@@ -12,7 +12,7 @@ from psycopg import sql
 from psycopg.sql import Composable
 
 from forecastai.db import column_types as types
-from forecastai.db.catalog import Column, Relation, find_relation, is_indexed
+from forecastai.db.catalog import Column, Relation, find_relation, is_indexed, schemas_with
 from forecastai.db.connection import Connection
 from forecastai.errors import ForecastaiError, InputError, nearest
 from forecastai.settings import Database
@@ -94,6 +94,10 @@ def inspect_tables(connection: Connection, settings: Database) -> Tables:
     """The tables, checked to be ready for use."""
     demand = find_relation(connection, settings.schema_name, settings.table)
     if demand is None:
+        if elsewhere := schemas_with(connection, settings.table):
+            raise InputError(
+                f"{settings.table} is in the schema {elsewhere[0]!r}. Set database.schema to it."
+            )
         raise _needs_upgrade(f"There is no table {settings.table}")
     id_, date, qty, corrected = demand_columns(demand, settings)
     if corrected is None:
@@ -105,7 +109,9 @@ def inspect_tables(connection: Connection, settings: Database) -> Tables:
     )
     if missing := sorted(set(OWN_TABLES.values()) - {name for (name,) in found}):
         raise _needs_upgrade(f"There is no table {own_schema}.{missing[0]}")
-    indexed = is_indexed(connection, demand, (id_.name, date.name))
+    # A day is a range of timestamps, so an index that starts with one cannot go on to the id.
+    orders = [(id_.name, date.name)] + [(date.name, id_.name)] * (date.type == "date")
+    indexed = any(is_indexed(connection, demand, *order) for order in orders)
     tables = Tables(demand, id_, date, qty, corrected, indexed, own_schema)
     [(revision,)] = connection.execute(tables.sql("SELECT coalesce(max(version_num), '') FROM {version}"))
     if revision > REVISION:
@@ -141,12 +147,16 @@ def demand_columns(demand: Relation, settings: Database) -> tuple[Column, Column
     if settings.corrected_column not in demand.columns:
         return id_, date, qty, None
     corrected = checked("corrected_column", types.QUANTITY_TYPES, "a number")
+    if corrected.generated:
+        raise InputError(
+            f"{demand.label}.{corrected.name} is generated. Set database.corrected_column to another."
+        )
     if not types.can_hold(corrected, qty):
         widen = sql.SQL("ALTER TABLE {} ALTER COLUMN {} TYPE {};").format(
             demand.identifier, sql.Identifier(corrected.name), sql.SQL(types.type_for_corrections(qty))
         )
         raise InputError(
-            f"{demand.label}.{corrected.name} is {corrected.declared}, which would round a {qty.name} of "
+            f"{demand.label}.{corrected.name} is {corrected.declared}, which cannot hold every {qty.name} of "
             f"type {qty.declared}. Ask the table's owner to run:\n{widen.as_string()}"
         )
     return id_, date, qty, corrected

@@ -46,7 +46,7 @@ def undo(connection: Connection, tables: Tables, change: Change, author: str) ->
     connection.execute(tables.sql(restore, **change.before, name=name, on=date, run=NO_RUN, undone_by=author))
     publisher.write_rows()
     row = tables.sql("(d.unique_id, d.date) = ({name}, {on})", name=name, on=date)
-    publisher.step("record_outliers", row, lookups=True)
+    publisher.record_outliers(row, lookups=True)
     connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=NO_RUN))
     return True
 

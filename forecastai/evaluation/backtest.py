@@ -30,6 +30,8 @@ PLANS = {
     Frequency.DAILY: Plan("days", 56, 14, 30),
     Frequency.BUSINESS_DAILY: Plan("working days", 40, 10, 21),
     Frequency.WEEKLY: Plan("weeks", 26, 8, 8),
+    Frequency.FORTNIGHTLY: Plan("fortnights", 13, 4, 4),
+    Frequency.FOUR_WEEKLY: Plan("four-week periods", 13, 3, 3),
     Frequency.MONTHLY: Plan("months", 12, 3, 3),
     Frequency.QUARTERLY: Plan("quarters", 8, 2, 2),
     Frequency.IRREGULAR: Plan("irregular dates", 12, 3, 3),

@@ -8,12 +8,20 @@ from forecastai.kernels.jit import kernel
 from forecastai.panel import Codes, Days, Floats, Ints
 
 # The values of outliers.grid.Frequency, and INFER where the user states none.
-INFER, IRREGULAR, DAILY, BUSINESS_DAILY, WEEKLY, MONTHLY, QUARTERLY = -1, 0, 1, 2, 3, 4, 5
+INFER, IRREGULAR, DAILY, BUSINESS_DAILY, WEEKLY, FORTNIGHTLY, FOUR_WEEKLY, MONTHLY, QUARTERLY = range(-1, 8)
 # Why a series has no calendar.
 REPEATED_DATE, OFF_CALENDAR = -2, -3
+NO_ROW, SEVERAL_ROWS = -1, -2
+# Tried in this order: coarse before fine, and four weeks before the month that they could pass for.
+CANDIDATES = (QUARTERLY, FOUR_WEEKLY, MONTHLY, FORTNIGHTLY, WEEKLY, BUSINESS_DAILY, DAILY)
+# The days in one step of each frequency. Months and quarters include retail's, of whole weeks.
+SHORTEST_STEP = (0, 1, 1, 6, 13, 28, 27, 84)
+LONGEST_STEP = (0, 1, 1, 8, 15, 28, 35, 98)
 
-MOSTLY = 0.8  # of dates must carry the calendar's label: a holiday moves one now and then
+MOSTLY = 0.8  # of dates must carry the calendar's label, or of steps its length: a holiday moves some
+STRAYS = 20  # one row in this many may share its period with another, as a year's last stub of a week does
 EDGE_DAYS = 4  # a month's first or last working day is within four days of its edge
+HALF_MONTH = 15
 DAILY_SHARE = 0.25  # of steps must be one day, or a daily grid would be mostly holes
 # A stray date, such as a placeholder in 1900, must not blow a short series up into a huge grid.
 MAX_SLOTS, MAX_SLOTS_PER_ROW = 36_600, 4
@@ -38,14 +46,21 @@ def _month_start(month: int) -> int:
 
 @kernel
 def _period(day: int, frequency: int, anchor: int) -> int:
-    """The number of the period with this label. `anchor` is the weekday or month that starts one."""
+    """The number of the period with this label.
+
+    `anchor` is the day that labels period 0 of weeks, the days by which a label is short of its month,
+    or the month that starts a quarter.
+    """
     if frequency == WEEKLY:
         return (day - anchor + 3) // 7  # the nearest usual label
+    if frequency in (FORTNIGHTLY, FOUR_WEEKLY):
+        days = 7 << (frequency - WEEKLY)
+        return (day - anchor + days // 2) // days
     if frequency == BUSINESS_DAILY:
         week, weekday = divmod(day + 3, 7)  # 1970-01-01 was a Thursday
         return 5 * week + weekday
     if frequency == MONTHLY:
-        return _month_of(day)
+        return _month_of(day + anchor)
     if frequency == QUARTERLY:
         return (_month_of(day) - anchor) // 3
     return day
@@ -54,9 +69,10 @@ def _period(day: int, frequency: int, anchor: int) -> int:
 @kernel
 def _span(period: int, frequency: int, anchor: int, weeks_end: bool) -> tuple[int, int]:
     """The first and last day of a period."""
-    if frequency == WEEKLY:
-        first = 7 * period + anchor - (6 if weeks_end else 0)
-        return first, first + 6
+    if WEEKLY <= frequency <= FOUR_WEEKLY:
+        days = 7 << (frequency - WEEKLY)
+        first = days * period + anchor - (days - 1 if weeks_end else 0)
+        return first, first + days - 1
     if frequency == MONTHLY:
         return _month_start(period), _month_start(period + 1) - 1
     if frequency == QUARTERLY:
@@ -99,49 +115,61 @@ def _months(dates: Days) -> tuple[bool, int]:
 
 
 @kernel
-def _stride(dates: Days, frequency: int, anchor: int) -> int:
-    """The greatest number of periods that divides every step, or 0 if two dates share a period."""
-    stride, before = 0, _period(_wide(dates[0]), frequency, anchor)
+def _stride(dates: Days, frequency: int, anchor: int) -> tuple[int, int]:
+    """The greatest number of periods that divides every step, and how many steps stay in one period."""
+    stride = strays = 0
+    before = _period(_wide(dates[0]), frequency, anchor)
     for at in range(1, len(dates)):
         period = _period(_wide(dates[at]), frequency, anchor)
-        if period == before:
-            return 0
+        strays += period == before
         if stride != 1:
             stride = _gcd(period - before, stride)
         before = period
-    return stride if len(dates) > 1 else 1
+    return max(stride, 1), strays
 
 
 @kernel
-def _calendar(dates: Days, stated: int, absent_is_zero: bool) -> tuple[int, int]:
+def _calendar(dates: Days, stated: int, absent_is_zero: bool, weeks_end: bool) -> tuple[int, int]:
     """The coarsest calendar that the dates fit, or the stated one, and its anchor."""
-    weekdays = np.zeros(7, np.int64)
-    next_days = short_steps = 0
-    for at in range(len(dates)):
-        weekdays[dates[at] % 7] += 1
+    count = len(dates)
+    phases, steps = np.zeros(28, np.int64), np.zeros(LONGEST_STEP[QUARTERLY] + 2, np.int64)
+    for at in range(count):
+        phases[dates[at] % 28] += 1
         if at:
-            next_days += dates[at] - dates[at - 1] == 1
-            short_steps += dates[at] - dates[at - 1] < 21
-    weekday, weekend = _commonest(weekdays), weekdays[2] + weekdays[3]
+            steps[min(dates[at] - dates[at - 1], len(steps) - 1)] += 1
+    for step in range(1, len(steps)):  # now the steps of up to so many days
+        steps[step] += steps[step - 1]
     monthly, quarter = False, 0
-    if stated == QUARTERLY or short_steps <= (1 - MOSTLY) * len(dates):
+    if stated == QUARTERLY or steps[20] <= (1 - MOSTLY) * count:
         monthly, quarter = _months(dates)
-    for frequency in range(QUARTERLY, IRREGULAR, -1):
-        anchor = weekday if frequency == WEEKLY else quarter
-        if stated != INFER:
-            fits = frequency == stated
-        elif frequency >= MONTHLY:
-            fits = monthly and len(dates) > 1
-        elif frequency == WEEKLY:
-            fits = weekdays[weekday] >= MOSTLY * len(dates) and len(dates) > 1
+    for frequency in CANDIDATES:
+        usual = steps[LONGEST_STEP[frequency]] - steps[SHORTEST_STEP[frequency] - 1]
+        fits, anchor = usual >= MOSTLY * (count - 1), quarter if frequency == QUARTERLY else 0
+        if frequency >= MONTHLY:
+            fits |= monthly
         else:
-            fits = absent_is_zero or next_days >= DAILY_SHARE * (len(dates) - 1)
-        if fits and not (frequency == BUSINESS_DAILY and weekend):
-            stride = _stride(dates, frequency, anchor)
-            if stride == 1 or (stride and stated != INFER):
+            labels = np.zeros(7 << max(frequency - WEEKLY, 0), np.int64)
+            for phase in range(28):
+                labels[phase % len(labels)] += phases[phase]
+            anchor = _commonest(labels)
+            if frequency == WEEKLY:
+                fits |= labels[anchor] >= MOSTLY * count
+            elif frequency < WEEKLY:
+                fits = absent_is_zero or usual >= DAILY_SHARE * (count - 1)
+                if frequency == BUSINESS_DAILY and labels[2] + labels[3]:  # a Saturday or a Sunday
+                    continue
+        if not (frequency == stated or (stated == INFER and fits and count > 1)):
+            continue
+        stride, strays = _stride(dates, frequency, anchor)
+        if frequency == MONTHLY and strays:  # months of whole weeks start on either side of the 1st
+            shift = -HALF_MONTH if weeks_end else HALF_MONTH
+            shifted = _stride(dates, frequency, shift)
+            if not shifted[1]:
+                (stride, strays), anchor = shifted, shift
+        if strays <= max(count // STRAYS, 1):
+            if stride == 1 or stated != INFER:
                 return frequency, anchor
-            if stride:  # fortnights, half-years and the like
-                break
+            break  # half-years, every third week and the like
     return (IRREGULAR if stated == INFER else OFF_CALENDAR), 0
 
 
@@ -170,7 +198,7 @@ def survey(
         if repeats:
             kind, rows = REPEATED_DATE, len(own)
         elif rows:
-            kind, start = _calendar(own[:rows], stated, absent_is_zero)
+            kind, start = _calendar(own[:rows], stated, absent_is_zero, weeks_end)
         periods = rows
         if kind > IRREGULAR:
             last = _period(_wide(own[rows - 1]), kind, start)
@@ -180,6 +208,9 @@ def survey(
             periods = last - _period(_wide(own[0]), kind, start) + 1 if rows else 0
             if periods > max(MAX_SLOTS, MAX_SLOTS_PER_ROW * rows):
                 kind, periods = IRREGULAR, rows
+        elif kind == IRREGULAR and rows > 1 and not weeks_end:
+            # The last period is taken to be as long as the one before it.
+            rows = periods = rows - (own[rows - 1] + min(own[rows - 1] - own[rows - 2], 366) > as_of)
         frequency[at], anchor[at], finished[at], slots[at] = kind, start, rows, periods
 
 
@@ -199,19 +230,21 @@ def lay(
     first_days: Days,
     last_days: Days,
 ) -> None:
-    """Give each period a slot: its value, its row in the panel (-1 if absent) and the days it covers."""
+    """Give each period a slot: its value, its row in the panel, and the days it covers.
+
+    A period with no row has the value `absent`. One with several rows is unknown.
+    """
     for at in range(len(starts)):
-        kind, start, row = _wide(frequency[at]), _wide(anchor[at]), starts[at]
-        dense = offsets[at + 1] - offsets[at] == finished[at]
-        period = _period(_wide(dates[row]), kind, start)
-        for slot in range(offsets[at], offsets[at + 1]):
-            if kind == IRREGULAR:
-                period = _wide(dates[row])
+        kind, start, first = _wide(frequency[at]), _wide(anchor[at]), offsets[at]
+        origin = _period(_wide(dates[starts[at]]), kind, start)
+        for slot in range(first, offsets[at + 1]):
+            period = _wide(dates[starts[at] + slot - first]) if kind == IRREGULAR else origin + slot - first
             first_days[slot], last_days[slot] = _span(period, kind, start, weeks_end)
-            if dense or _period(_wide(dates[row]), kind, start) == period:
-                slot_values[slot] = values[row] if np.isfinite(values[row]) else np.nan
-                slot_rows[slot] = row
-                row += 1
-            else:
-                slot_values[slot], slot_rows[slot] = absent, -1
-            period += 1
+            slot_values[slot], slot_rows[slot] = absent, NO_ROW
+        for row in range(starts[at], starts[at] + finished[at]):
+            since = (
+                row - starts[at] if kind == IRREGULAR else _period(_wide(dates[row]), kind, start) - origin
+            )
+            alone = slot_rows[first + since] == NO_ROW
+            slot_values[first + since] = values[row] if alone and np.isfinite(values[row]) else np.nan
+            slot_rows[first + since] = row if alone else SEVERAL_ROWS

@@ -3,12 +3,11 @@
 import numpy as np
 
 from forecastai.kernels.auto.judging import judge
-from forecastai.outliers.grid import SEASON, Detection, Grid
+from forecastai.outliers.grid import SEASON, YEAR, Detection, Grid
 from forecastai.settings import Rules
 
-# By Frequency: periods in a year, and by how many of them a yearly peak may move.
-YEAR = (0.0, 365.25, 260.89, 52.18, 12.0, 4.0)
-SLACK = (0, 1, 1, 1, 0, 0)
+# By Frequency: by how many periods a yearly peak may move.
+SLACK = (0, 1, 1, 1, 1, 0, 0, 0)
 
 
 def detect(grid: Grid, rules: Rules) -> Detection:

@@ -42,8 +42,12 @@ class Layout:
 
     grid: Grid
     series: Ints  # per series: its position in the panel
-    rows: Ints  # per slot: its row in the panel, or -1 for an absent period
+    rows: Ints  # per slot: its row in the panel, or negative for a period with none or several
     last_days: Days  # per slot; the first days are the grid's dates
+
+    @property
+    def periods_with_several_rows(self) -> int:
+        return int(np.count_nonzero(self.rows == kernels.SEVERAL_ROWS))
 
 
 def survey(panel: Panel, series: Ints, rules: Rules, as_of: int) -> Calendars:

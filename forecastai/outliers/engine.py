@@ -13,7 +13,7 @@ from forecastai.cores import available_cores
 from forecastai.outliers import calendar, methods
 from forecastai.outliers.calendar import Calendars
 from forecastai.outliers.corrections import correct
-from forecastai.outliers.events import EventIndex
+from forecastai.outliers.events import EventIndex, plain_kind
 from forecastai.outliers.result import CORRECTIONS, Result
 from forecastai.outliers.segments import assign_segments
 from forecastai.outliers.tally import Tally
@@ -32,6 +32,8 @@ def clean_panel(
     segment = assign_segments(panel.ids, settings)
     sizes = np.bincount(segment, minlength=len(settings.rule_sets))
     job.tally.series_by_segment.update(dict(zip(settings.segment_names, sizes.tolist(), strict=False)))
+    if job.events:  # so that a policy which meets no event is seen
+        job.tally.points_by_event_kind.update({plain_kind(kind): 0 for kind in settings.events})
     chunks = [
         (chunk, rules)
         for at, rules in enumerate(settings.rule_sets)

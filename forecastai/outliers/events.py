@@ -19,14 +19,15 @@ ABSURD = 4.0  # times the series' usual event peak: beyond any promotion, short 
 EVERY_SERIES, NO_SERIES = -1, -2
 
 
-def _plain(kind: str) -> str:
+def plain_kind(kind: str) -> str:
     """A kind without its case and punctuation, so that Stock-out is stockout."""
-    return re.sub(r"[\W_]+", "", kind.lower())
+    plain = re.sub(r"[\W_]+", "", kind.lower())
+    return STOCKOUT if plain in ("stockouts", "outofstock", "oos") else plain
 
 
 def policies(kinds: list[str], rules: Rules) -> Ints:
-    stated = {STOCKOUT: "replace"} | {_plain(kind): policy for kind, policy in rules.events.items()}
-    plain = map(_plain, kinds)
+    stated = {STOCKOUT: "replace"} | {plain_kind(kind): policy for kind, policy in rules.events.items()}
+    plain = map(plain_kind, kinds)
     chosen = [KEEP if stated.get(k, "keep") == "keep" else RAISE if k == STOCKOUT else REPLACE for k in plain]
     return np.array(chosen, np.int64)
 

@@ -11,7 +11,7 @@ from forecastai.panel import Codes, Days, Flags, Floats, Ints
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 MONTHS = "January February March April May June July August September October November December"
 USUAL = ["level", *WEEKDAYS.split(), *MONTHS.split(), "Q1", "Q2", "Q3", "Q4", "level for the time of year"]
-FIRST_WEEKDAY, FIRST_MONTH, FIRST_QUARTER, WEEK = 1, 8, 20, 24
+FIRST_WEEKDAY, FIRST_MONTH, FIRST_QUARTER, TIME_OF_YEAR = 1, 8, 20, 24
 
 ZERO, RETURN, FAR_ABOVE, TIMES, ABOVE, BELOW = range(6)
 PHRASES = ("no sales against", "a net return against", "far above", "{}x", "{}% above", "{}% below")
@@ -45,11 +45,10 @@ def _words(key: int) -> str:
 def _season_names(dates: Days, frequency: Codes) -> Ints:
     month = dates.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
     weekday = FIRST_WEEKDAY + (dates + 3) % 7
-    names = {
+    names: dict[Frequency, np.ndarray] = {
         Frequency.DAILY: weekday,
         Frequency.BUSINESS_DAILY: weekday,
-        Frequency.WEEKLY: np.array(WEEK),
         Frequency.MONTHLY: FIRST_MONTH + month,
         Frequency.QUARTERLY: FIRST_QUARTER + month // 3,
     }
-    return np.select([frequency == kind for kind in names], list(names.values()), default=0)
+    return np.select([frequency == kind for kind in names], list(names.values()), default=TIME_OF_YEAR)

@@ -6,6 +6,7 @@ from forecastai.outliers.tally import Tally
 from forecastai.panel import to_date
 
 MANY_FLAGGED = 0.10  # of judged points: real faults are far rarer, so the method does not fit the data
+MANY_IN_EVENTS = 0.75  # of judged points: promotions take up to half
 # A date is crowded when a fifth of its series are flagged, several times the rate of other dates.
 CROWDED_SHARE, CROWDED_RATIO, CROWDED_SERIES = 0.2, 3.0, 5
 MAX_NAMED = 20  # series or dates in one list
@@ -38,6 +39,7 @@ def summarise(tally: Tally) -> dict[str, Any]:
         "points_flagged": tally.points_flagged,
         "points_changed": tally.points_changed,
         "points_in_events": tally.points_in_events,
+        "points_by_event_kind": dict(sorted(tally.points_by_event_kind.items())),
         "points_replaced_in_events": tally.points_replaced_in_events,
         "changed_share": tally.changed_share,
         "units_moved": min(tally.units_moved, 1e308),  # JSON has no infinity
@@ -73,6 +75,19 @@ def warnings(tally: Tally) -> list[str]:
         found.append(f"The dates of {off_calendar:,} series do not fit the `frequency` setting.")
     if empty := [name for name, size in tally.series_by_segment.items() if not size]:
         found.append(f"No series is in these segments: {', '.join(empty)}.")
+    if shared := tally.periods_with_several_rows:
+        found.append(f"Periods left unjudged, for having rows on several dates: {shared:,}.")
     if tally.events_unmatched:
-        found.append(f"{tally.events_unmatched:,} events name a series that is not in the data.")
+        found.append(f"Events for a series that is not in the data: {tally.events_unmatched:,}.")
+    if unused := sorted(kind for kind, size in tally.points_by_event_kind.items() if not size):
+        found.append(
+            f"These kinds have a policy, but no event of theirs covers a point: {', '.join(unused)}."
+        )
+    if tally.points_in_events > MANY_IN_EVENTS * tally.points_judged > 0:
+        found.append(
+            f"Events cover most periods ({tally.points_in_events:,}), which leaves little to judge by. "
+            "An event of one day covers its whole week, month or quarter."
+        )
+    if tally.rows and not tally.points_judged and tally.series_skipped["disabled"] < tally.series:
+        found.append("No point was judged, so nothing is corrected. See why the series were skipped.")
     return found

@@ -18,10 +18,11 @@ class Tally:
     series_off_season: int = 0  # STL's period does not fit their dates
     rows: int = 0
     rows_unfinished: int = 0
+    periods_with_several_rows: int = 0  # on different dates
     points_judged: int = 0
     points_flagged: int = 0
     points_changed: int = 0
-    points_in_events: int = 0
+    points_by_event_kind: Counter[str] = field(default_factory=Counter)
     points_replaced_in_events: int = 0
     points_clipped_in_place: int = 0  # flagged, but already inside the bounds that `clip` uses
     events_unmatched: int = 0  # for series that are not in the data
@@ -37,6 +38,10 @@ class Tally:
                 mine.update(theirs)  # unlike +, this keeps a count of 0
             else:
                 setattr(self, name, mine + theirs)
+
+    @property
+    def points_in_events(self) -> int:
+        return self.points_by_event_kind.total()
 
     @property
     def changed_share(self) -> float:

@@ -6,16 +6,13 @@ import numpy as np
 
 from forecastai.outliers.calendar import Layout
 from forecastai.outliers.corrections import correct
-from forecastai.outliers.events import judge_events, policies
-from forecastai.outliers.grid import SEASON, Detection, Frequency
+from forecastai.outliers.events import judge_events, plain_kind, policies
+from forecastai.outliers.grid import SEASON, YEAR, Detection, Frequency
 from forecastai.outliers.reasons import explain
 from forecastai.outliers.result import CORRECTIONS, METHODS
 from forecastai.outliers.tally import Tally
 from forecastai.panel import Flags, Floats, Ints
 from forecastai.settings import Rules
-
-# Periods in a year of each Frequency, which fit STL as well as SEASON does.
-YEAR = (1, 365, 261, 52, 12, 4)
 
 
 class Verdicts:
@@ -38,7 +35,9 @@ class Verdicts:
         if self.rules.corrector != "none":
             self.correction[events.replaced] = CORRECTIONS.index("expected")
         self.correction[events.absurd] = CORRECTIONS.index("none")
-        self.counts.points_in_events = len(slots)
+        for at, size in enumerate(np.bincount(kind[slots]).tolist()):
+            self.counts.points_by_event_kind[plain_kind(kinds[at])] += size
+        self.counts.points_by_event_kind = +self.counts.points_by_event_kind
         self.counts.points_replaced_in_events = len(events.replaced)
 
     def suggestions(self) -> Floats:
@@ -69,12 +68,13 @@ class Verdicts:
         frequency, fell_back = grid.frequency[series], self.found.fell_back[series]
         counts.series_judged, counts.series_fell_back = len(frequency), int(fell_back.sum())
         counts.series_skipped = +Counter(too_few_sales=len(series) - len(frequency))
+        counts.periods_with_several_rows = self.layout.periods_with_several_rows
         sizes = np.bincount(frequency, minlength=len(Frequency)).tolist()
         counts.series_by_frequency = +Counter({kind.name.lower(): sizes[kind] for kind in Frequency})
         period = self.rules.stl_residuals.seasonal_period
         if self.rules.detection_method == "stl_residuals" and period != "auto":
             fits = np.array(
-                [s > 1 and (period % s == 0 or period == y) for s, y in zip(SEASON, YEAR, strict=True)]
+                [s > 1 and (period % s == 0 or period == round(y)) for s, y in zip(SEASON, YEAR, strict=True)]
             )
             counts.series_off_season = int((~fits[frequency] & ~fell_back).sum())
         return counts

@@ -13,6 +13,10 @@ def shrinkage(now: Summary, last: Summary | None) -> str | None:
     return None
 
 
+def _mostly_repeated(summary: Summary) -> bool:
+    return 2 * summary["series_skipped"].get("repeated_dates", 0) > summary["series"]
+
+
 def objections(now: Summary, baseline: Summary | None, last: Summary | None, limits: Guardrail) -> list[str]:
     """Reasons to hold the run back.
 
@@ -25,6 +29,9 @@ def objections(now: Summary, baseline: Summary | None, last: Summary | None, lim
             found.append(
                 f"{share:.1%} of rows would be corrected, against {before:.1%} at run {baseline['run_id']}."
             )
+        # A load that ran twice repeats a date in every series, which would take back every correction.
+        if _mostly_repeated(now) and not _mostly_repeated(baseline):
+            found.append("Most series now have two rows for one date, and would lose their corrections.")
     if limits.max_changed_share is not None and share > limits.max_changed_share:
         found.append(f"{share:.2%} of rows would be corrected, over guardrail.max_changed_share.")
     if limits.max_volume_moved is not None and now["volume_moved"] > limits.max_volume_moved:

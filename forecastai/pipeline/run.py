@@ -14,6 +14,7 @@ import psycopg
 
 from forecastai.cores import available_cores
 from forecastai.db import locks, runs
+from forecastai.db.catalog import obstacle_to_updates
 from forecastai.db.connection import Connection, Target, explained, transaction
 from forecastai.db.publishing import Published, Publisher
 from forecastai.db.reading import Share
@@ -21,7 +22,7 @@ from forecastai.db.runs import Summary
 from forecastai.db.series import require_series
 from forecastai.db.staging import hold_share
 from forecastai.db.tables import Tables, inspect_tables
-from forecastai.errors import BusyError, ForecastaiError
+from forecastai.errors import BusyError, ForecastaiError, InputError
 from forecastai.outliers.summary import summarise
 from forecastai.pipeline import guardrail
 from forecastai.pipeline.share import Job, Outcome, Progress, clean_share, silent
@@ -70,6 +71,14 @@ class _Run:
                 runs.close_abandoned(record, tables)
                 run_id = runs.record_start(record, tables, self.as_of, self.recorded, options.series)
             self.run_id = run_id
+        obstacle = obstacle_to_updates(connection, tables.demand, tables.corrected)
+        if obstacle and not options.dry_run:
+            raise ForecastaiError(obstacle)
+        if not options.force and (other := runs.other_table(connection, tables)):
+            raise InputError(
+                f"The outliers and overrides in the schema {tables.own_schema} belong to {other}. Give "
+                f"{tables.demand.label} another database.own_schema, or take them over with --force."
+            )
         # TRUNCATE ignores snapshots, so it is locked out before ours is taken.
         connection.execute(tables.sql("LOCK TABLE {demand} IN ACCESS SHARE MODE"))
         [(snapshot,)] = connection.execute("SELECT pg_export_snapshot()")
@@ -84,6 +93,8 @@ class _Run:
                 f"{tables.demand.label} in {self.target.name} has no demand. Load some first."
             )
         summary = self._check(connection, tables, outcome)
+        if obstacle:
+            summary["warnings"].append(f"A real run would fail. {obstacle}")
         cleaned = time.perf_counter()
         if self.run_id and summary["status"] == "published":
             self.progress("publish", 0, 1)
@@ -133,6 +144,10 @@ class _Run:
         objections = guardrail.objections(summary, baseline, last, self.settings.guardrail)
         if (shrunk := guardrail.shrinkage(summary, last)) and shrunk not in objections:
             summary["warnings"].append(shrunk)
+        if last and summary["as_of"] < last["as_of"]:
+            summary["warnings"].append(
+                f"The last run was as of {last['as_of']}. Periods after this --as-of lose their corrections."
+            )
         if options.force:
             summary["warnings"] += [f"Forced past the guardrail: {objection}" for objection in objections]
         summary["held_back_because"] = [] if options.force else objections
@@ -152,7 +167,7 @@ class _Run:
                 f"{outcome.rows_staged:,} rows were staged, but {staged:,} are there. Run again."
             )
         publisher = Publisher(connection, tables, run_id, self.options.series)
-        return publisher.publish_run(skipped=outcome.tally.series_with_repeated_dates)
+        return publisher.publish_run()
 
     def record_failure(self, error: BaseException) -> None:
         if self.tables is None or self.options.dry_run:

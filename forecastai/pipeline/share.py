@@ -121,10 +121,7 @@ def _read(job: Job, share: Share, scratch: Any, workers: int, progress: Progress
 def findings_of(batch: Batch, result: Result) -> Findings:
     """The rows to stage: those that are flagged, and those that have an override to apply."""
     panel, wanted = batch.panel, result.is_outlier.copy()
-    repeated = set(result.tally.series_with_repeated_dates)
-    overridable = np.array([name not in repeated for name in panel.ids], np.bool_)
-    overridden = batch.overridden[overridable[panel.series_of(batch.overridden)]]
-    wanted[overridden] = np.isfinite(panel.values[overridden])
+    wanted[batch.overridden] = np.isfinite(panel.values[batch.overridden])
     rows = np.flatnonzero(wanted)
     flagged = result.is_outlier[rows]
     return Findings(

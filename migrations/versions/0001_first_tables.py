@@ -99,7 +99,9 @@ TABLES = {
         date date NOT NULL,
         end_date date NOT NULL CHECK (end_date >= date),
         kind text NOT NULL,
-        UNIQUE (unique_id, date, kind))""",
+        UNIQUE (unique_id, date, kind));
+        -- It has no primary key, so a database that publishes all its tables would refuse updates.
+        ALTER TABLE {table} REPLICA IDENTITY FULL""",
 }
 
 
@@ -157,6 +159,6 @@ def _adopt_outliers(connection: Connection, table: Relation) -> None:
         if found.not_null and name not in ALWAYS_SET:
             changes.append(sql.SQL("ALTER COLUMN {} DROP NOT NULL").format(words[0]))
     alter(connection, table, changes)
-    if table.owned and not is_indexed(connection, table, ("unique_id", "date")):
+    if table.owned and not is_indexed(connection, table, "unique_id", "date"):
         # Not unique: an earlier tool may have appended a row each night. The first run clears those.
         connection.execute(sql.SQL("CREATE INDEX ON {} (unique_id, date)").format(table.identifier))

@@ -7,7 +7,7 @@ WITH decided AS MATERIALIZED (
     SELECT unique_id, date, qty, stored, target IS DISTINCT FROM stored AS due FROM ({decided}) s
 ), reset AS (
     UPDATE {demand} d SET {corrected_column} = {copy}
-    WHERE {d_corrected} IS DISTINCT FROM {copy} AND {keyed} AND {scope}
+    WHERE {d_corrected} IS DISTINCT FROM {copy} AND {keyed} AND {scope} AND {storable}
       AND ({id}, {day}, coalesce({qty}, 'NaN')) NOT IN (SELECT unique_id, date, qty FROM decided WHERE due)
       AND ({d_corrected} IS NULL OR ({id}, {day}, coalesce({qty}, 'NaN'), coalesce({corrected}, 'NaN'))
            NOT IN (SELECT unique_id, date, qty, stored FROM decided WHERE stored IS NOT NULL AND NOT due))
