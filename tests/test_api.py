@@ -5,11 +5,14 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import forecastai
 from forecastai.outliers import engine
+from forecastai.pipeline.frames import read_events
 from tests.samples import panel, series, steady
+from tests.test_files_planner import listed
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 COLUMNS = """unique_id date qty corrected_qty is_outlier expected lower_bound upper_bound z_score
@@ -42,6 +45,8 @@ def test_a_series_result_depends_on_no_other_series_or_thread(monkeypatch, metho
         lambda f: f.drop(columns="unique_id"),
         lambda f: f.set_index("date").qty,
         lambda f: f.set_index(["unique_id", "date"]),
+        lambda f: f.rename(columns={"date": "ds", "qty": "y"}).set_index(["unique_id", "ds"]).y,
+        lambda f: f.rename(columns={"unique_id": "sku"}).assign(price=range(36)),
         lambda f: f.assign(date=f.date.dt.date, unique_id=7),
         lambda f: f.assign(date=f.date.dt.strftime("%Y-%m"), qty=f.qty.map(Decimal)),
         lambda f: f.assign(date=f.date.dt.to_period("M"), qty=f.qty.astype("Int64")),
@@ -76,6 +81,22 @@ def test_rows_that_are_not_judged_keep_their_qty_and_have_no_bounds():
     assert cleaned.is_outlier[5]
 
 
+@pytest.mark.parametrize(
+    ("columns", "name"),
+    [
+        ({"date": ["2022-02"]}, None),
+        ({"ds": [pd.Period("2022-02")], "unique_id": [7.0]}, "7"),
+        ({"start": [pd.Timestamp("2022-02-01", tz="Asia/Tokyo")], "end": ["2022-02-28"], "sku": ["A"]}, "A"),
+        ({"date": [pd.Period("2022-02-01")], "end_date": [pd.Period("2022-02")], "unique_id": [None]}, None),
+    ],
+)
+def test_events_are_the_same_from_a_frame_as_from_its_file(tmp_path, columns, name):
+    frame = pd.DataFrame({**columns, "kind": " Stockout."})
+    frame.to_csv(tmp_path / "events.csv", index=False, float_format="%g")
+    for source in (frame, frame.set_index(frame.columns[0]), tmp_path / "events.csv"):
+        assert listed(read_events(source)) == [(name, "2022-02-01", "2022-02-28", "stockout")]
+
+
 def test_an_empty_frame_gives_an_empty_result():
     assert forecastai.clean(steady()[:0]).shape == (0, 11)
 
@@ -86,7 +107,10 @@ def test_an_empty_frame_gives_an_empty_result():
         (steady().drop(columns="qty"), "qty or y"),
         (panel().rename(columns={"unique_id": "sku"}), "unique_id"),
         (steady().assign(date="03/01/2024"), "'03/01/2024' in date is not a date"),
-        (steady().assign(date=range(36)), "not a date"),
+        (steady().assign(date=range(36)), "not a date.*pandas.date_range"),
+        (steady().drop(columns="unique_id").assign(what=["A", "B"] * 18), "what has several values"),
+        (steady().drop(columns="unique_id").assign(sku=[1, 2] * 18).set_index("sku"), "sku has several"),
+        (pl.DataFrame(), r"not polars.DataFrame. Convert it with .to_pandas"),
         (steady().assign(qty="1,5"), "'1,5' in qty is not a number"),
         ([1, 2, 3], "not list"),
     ],

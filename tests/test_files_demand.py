@@ -79,6 +79,10 @@ SAME = {
     "across, two header rows": "Code,,\n,2024-01,2024-02\n007,1200.5,7\nNA,3,0\n",
     "across, numbered id header": "3PL ref,2024-01,2024-02\n007,1200.5,7\nNA,3,0\n",
     "per item": "Month,007,NA,Total\n2024-01,1200.5,3,1203.5\n2024-02,7,0,7\n",
+    "Jahr and Monat": "Artikelnummer;Jahr;Monat;Absatz\n007;2024;1;1200,5\n007;2024;2;7\nNA;2024;1;3\nNA;2024;2;0\n",
+    "quantity beside money": PLAIN.replace("\n", ",9,EA\n").replace("qty,9,EA", "OrderQty,Value,Units"),
+    "across, with a quarter": "item,2024-01-01,Feb 2024,Q1 2024\n007,1200.5,7,1207.5\nNA,3,0,3\n",
+    "dated totals": PLAIN + "Total,2024-01-01,1203.5\nTotal,2024-02-01,7\n",
     "year and month": "sku,year,month,y\n007,2024,1,1200.5\n007,2024,2,7\nNA,2024,Jan,3\nNA,2024,FEV,0\n",
 }
 
@@ -162,6 +166,10 @@ def test_weeks_that_look_like_months(save):
         ("week", "2024-09", "2024-02-26"),
         ("week", "202409", "2024-02-26"),
         ("Year,Week", "2024,9", "2024-02-26"),
+        ("Year,Week No", "2024,9", "2024-02-26"),
+        ("Jahr,KW", "2024,9", "2024-02-26"),
+        ("Calendar Week", "09.2024", "2024-02-26"),
+        ("Delivery Week", "09.2024", "2024-02-26"),
         ("quarter,year", "4,2024", "2024-10-01"),
         ("quarter", "2024-04", "2024-04-01"),
         ("day,month,year", "2,3,2024", "2024-03-02"),
@@ -233,6 +241,13 @@ def test_a_mark_in_doubt_needs_the_option(save, cell, point, comma):
         ("sku,2024-01-01,2024-02-01,2024-02-30\nA,1,2,3\n", "'2024-02-30' is not headed by a date"),
         ("id,date,family,sales\n0,2024-01-01,a,5\n1,2024-01-02,a,5\n", "'id', 'family'.*--id-column"),
         ("nr,date,sold\n1,2024-01-01,5\n2,2024-01-02,5\n", "'nr', 'sold'.*--qty-column"),
+        ("date,sku,Qty Shipped,Sales\n2024-01-01,A,5,499.5\n", "'Qty Shipped', 'Sales'.*--qty-column"),
+        ("date,Store,Item Name,qty\n2024-01-01,S1,Nuts,5\n", "'Store', 'Item Name'.*--id-column"),
+        ("date,Ref,Sold\n2024-01-01,17,5\n2024-01-01,18,5\n", "'Ref', 'Sold'.*--qty-column"),
+        ("date,who,sku,qty\n2024-01-01,X,A,5\n2024-01-01,Y,A,7\n", "If 'who' tells them apart.*--aggregate"),
+        ("sku,Feb 2024,Mar 2024,Q2 2024\nA,1,2,3\n", "'Q2 2024' are periods of different lengths"),
+        ("sku,year,week,qty\nA,2023,53,1\n", "row 2: '2023 53' is not a week. Weeks are ISO"),
+        ("sku,23-Nov,23-Dec,24-Jan\nA,1,2,3\n", "'23-Nov' may have no year.*--date-order ymd"),
         ("Year,Jan,Feb,Mar\n2023,1,2,3\n", "have no year"),
         (HEADER + "A,Jan 01,1\nA,Jan 08,1\n", "'Jan 01' seem to lack a year"),
         ("sku,2024-01,2024-02,Jan 2024\nA,1,2,3\n", "two columns of row 2"),
@@ -254,7 +269,28 @@ def test_what_cannot_be_read_right_is_named(save, text, message, any_blocks):
 )
 def test_order_lines_are_summed(save, period, sums, any_blocks):
     path = save(HEADER + "A,2024-03-31 09:00,1\nA,2024-04-01 10:00,4\nA,2024-03-31 17:30,2\nA,2024-05-07,\n")
-    assert [row[1:] for row in rows_of(path, aggregate=period)] == sums
+    assert [row[1:] for row in rows_of(path, aggregate=period, keep_partial=True)] == sums
+
+
+def test_a_short_year_may_stand_before_its_month(save):
+    assert rows_of(save("sku,23-Dec,24-Jan\nA,1,2\n"), date_order="ymd")[1] == ("A", "2024-01-01", 2)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "ids"),
+    [
+        ("UPC,Cases", "4006381333931,5", ["4006381333931"]),
+        ("sku,Item Name,qty", "A,Nuts,5", ["A"]),
+        ("North Store,Online", "4,5", ["North Store", "Online"]),
+    ],
+)
+def test_the_words_of_a_header_and_its_cells_find_the_id(save, header, cells, ids):
+    assert [row[0] for row in rows_of(save(f"Date,{header}\n2024-01-01,{cells}\n"))] == ids
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_bom_names_the_encoding(save, encoding):
+    assert rows_of(save(SAME["tabs"], encoding)) == ROWS
 
 
 def test_gzip(tmp_path):

@@ -1,6 +1,7 @@
 """Files of events and of decisions."""
 
 import datetime as dt
+from functools import partial
 
 import pytest
 
@@ -44,6 +45,30 @@ def test_events_without_ids_cover_every_series(read):
     assert listed(read(read_events, "date,kind\n2024-12-25,x\n")) == [(None, "2024-12-25", "2024-12-25", "x")]
 
 
+def test_an_event_may_have_no_end_and_unused_columns_are_named(read):
+    told = []
+    text = "sku,start,end,type,lift\nA,2024-02-02,9999-12-31,x,2\n"
+    events = read(partial(read_events, tell=told.append), text)
+    assert listed(events) == [("A", "2024-02-02", "2199-12-31", "x")]
+    assert told == ["file.csv: not using 'lift'."]
+
+
+def test_accept_means_the_suggestion_in_the_file(read):
+    told = []
+    text = (
+        "unique_id,date,qty,corrected_qty,expected,correction_method,override,decision,note\n"
+        "A,2024-01-01,900,120,100,clip,,accept,\n"
+        "B,2024-01-01,900,900,100,none,,accept,\n"
+        "C,2024-01-01,900,900,-3,none,,accept,\n"
+        "D,2024-01-01,900,150,100,none,,accept,edited\n"
+        "E,2024-01-01,900,50,100,override_set,set,accept,\n"
+        "F,2024-01-01,900,120,100,clip,,,ask sales\n"
+    )
+    decisions = read(partial(read_decisions, tell=told.append), text)
+    assert [(d.action, d.value) for d in decisions] == [("accept", v) for v in (120, 100, 0, 150, None)]
+    assert told == ["Ignored 1 row with a note but no decision (from row 7)."]
+
+
 def test_a_header_alone_is_no_events_and_no_decisions(read):
     assert listed(read(read_events, "unique_id,date,kind\n")) == []
     assert read(read_decisions, "unique_id,date,qty,decision\n") == []
@@ -59,6 +84,7 @@ def test_a_header_alone_is_no_events_and_no_decisions(read):
         ("unique_id,date,kind\nA,2024-02-02,\n", "row 2: the kind is empty"),
         ("unique_id,date,kind\nA,soon,promo\n", "row 2: 'soon' is not a date"),
         ("unique_id,date\nA,2024-02-02\n", "needs a header row with unique_id, date, kind"),
+        ("sku,start,weeks,type\nA,2024-02-02,8,promo\n", "'weeks' is not read.*end_date"),
         ("thing,date,kind\nA,2024-02-02,promo\n", "holds the series id"),
         ("unique_id,date,stop,kind\nA,2024-02-02,2024-02-09,promo\n", "'stop' holds dates"),
     ],

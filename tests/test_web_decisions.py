@@ -52,6 +52,21 @@ def test_undo_walks_back_through_every_decision(db, planner):
     assert db.sql("SELECT author, count(*) FROM forecastai_override_history GROUP BY 1") == [("pat", 12)]
 
 
+def test_a_typed_comma_is_a_decimal_mark_unless_in_doubt(db, planner):
+    planner.decide("A", SPIKE, "set", value="12,5")
+    assert "may mean 1234 or 1.234" in planner.decide("A", SPIKE, "set", value="1,234")
+    assert corrected(db) == 12.5
+
+
+@pytest.mark.parametrize("view", ["/queue", "/series?id=A"])
+def test_accept_stores_the_suggestion_that_was_on_view(db, planner, tmp_path, view):
+    shown, [address] = corrected(db), links(planner.get(view), "/decide")
+    db.run("--config", config_file(tmp_path, detection_method="iqr", correction_method="interpolate"))
+    assert corrected(db) != shown
+    planner.post(address, {"action": "accept"})
+    assert corrected(db) == shown
+
+
 @pytest.mark.parametrize("earlier", [["--set", 50], ["--accept"], ["--keep"]])
 def test_undo_does_not_revive_a_stale_override(db, planner, config, earlier):
     db.ok("outliers", "override", "A", SPIKE, *earlier)

@@ -8,8 +8,9 @@ import click
 from forecastai.cli import options
 from forecastai.cli.listing import Listing, listing_options, row_filters
 from forecastai.cli.reading import reading_options
-from forecastai.cli.terminal import plain
+from forecastai.cli.terminal import plain, tell
 from forecastai.files.options import ReadOptions
+from forecastai.wording import counted
 
 kind_option = click.option("--kind", help="Only events of this kind.")
 
@@ -39,7 +40,7 @@ def load(
     from forecastai.errors import InputError
     from forecastai.files.planner import read_events
 
-    found = read_events(file, reading)
+    found = read_events(file, reading, tell)
     if not len(found.series):
         raise InputError(
             f"{file} has no events. To remove those stored, use `forecastai events remove --all`."
@@ -50,7 +51,9 @@ def load(
         added, changed = store_events(connection, tables, found)
     kinds = plain(", ".join(sorted(found.kinds)[:10]))
     counts = f"{added:,} added, {changed:,} given a new end" + f", {removed:,} removed" * replace
-    click.echo(f"Read {len(found.series):,} events ({kinds}): {counts}. The next run uses them.")
+    if repeats := len(found.series) - len(set(zip(found.series, found.starts, found.kind, strict=True))):
+        counts += f", {counted(repeats, 'repeat')} merged under the latest end"
+    click.echo(f"Read {counted(len(found.series), 'event')} ({kinds}): {counts}. The next run uses them.")
 
 
 @events.command("list")
@@ -90,4 +93,4 @@ def remove(config: Path | None, database_url: str | None, everything: bool, **ch
 
     with options.ready_database(config, database_url) as (connection, tables):
         removed = remove_events(connection, tables, EventFilters(**chosen))
-    click.echo(f"Removed {removed:,} events." + " The next run does without them." * bool(removed))
+    click.echo(f"Removed {counted(removed, 'event')}." + " The next run does without them." * bool(removed))

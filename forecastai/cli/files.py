@@ -9,9 +9,10 @@ import click
 from forecastai.cli import options
 from forecastai.cli.reading import demand_reading_options
 from forecastai.cli.summary import print_summary
-from forecastai.cli.terminal import plain, print_json
+from forecastai.cli.terminal import plain, print_json, tell
 from forecastai.errors import ForecastaiError
 from forecastai.files.options import ReadOptions
+from forecastai.wording import counted
 
 
 @click.command()
@@ -47,9 +48,9 @@ def clean(
     settings, as_of = loaded.outlier_detection, as_of or loaded.database.today()
     check_target(output, [source, events, config])
     same_style = ReadOptions(encoding=reading.encoding, date_order=reading.date_order)
-    known = read_events(events, same_style) if events else None
+    known = read_events(events, same_style, tell) if events else None
     demand = read_demand(source, reading)
-    click.echo(plain(demand.understood), err=True)
+    tell(demand.understood)
     tally = clean_to_file(demand, output, settings, as_of, known)
     method = {"detection_method": settings.detection_method, "correction_method": settings.corrector}
     files = {"read": demand.understood, "output": str(output)}
@@ -90,7 +91,7 @@ def load(
 
                 upgrade(target)
         loaded = load_file(demand, target)
-    click.echo(plain(demand.understood()), err=True)
+    tell(demand.understood())
     if as_json:
         print_json({"read": demand.understood(), "database": target.name, **asdict(loaded)})
     else:
@@ -109,7 +110,6 @@ def export(file: Path, config: Path | None, database_url: str | None) -> None:
     """
     from forecastai.config_file import load_config
     from forecastai.db.connection import open_database
-    from forecastai.files.text import counted
     from forecastai.files.writer import check_target
     from forecastai.pipeline.transfer import export_file
 

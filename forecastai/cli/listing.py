@@ -11,6 +11,7 @@ import click
 
 from forecastai.cli.options import FILE, IsoDate, json_option
 from forecastai.cli.terminal import print_json, print_table
+from forecastai.wording import counted
 
 Command = Callable[..., Any]
 
@@ -35,7 +36,7 @@ class Listing:
 
             write_table({name: [row.get(name) for row in rows] for name in full}, self.output or sys.stdout)
             if self.output:
-                click.echo(f"Wrote {len(rows):,} rows to {self.output}.")
+                click.echo(f"Wrote {counted(len(rows), 'row')} to {self.output}.")
         elif self.form == "json":
             print_json(rows)
         elif not rows:
@@ -66,6 +67,8 @@ def listing_options(command: Command) -> Command:
     @click.option("--output", type=FILE, help="Write a .csv, .xlsx or .parquet file instead.")
     @wraps(command)
     def with_listing(limit: int | None, form: str, as_json: bool, output: Path | None, **given: Any) -> Any:
+        if output and (as_json or form == "json"):
+            raise click.UsageError("--output writes .csv, .xlsx or .parquet. For JSON, drop it and redirect.")
         return command(listing=Listing("json" if as_json else form, output, limit), **given)
 
     return with_listing

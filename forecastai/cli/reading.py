@@ -51,6 +51,11 @@ _DEMAND_FILE = (
         type=click.Choice(list(PERIODS)),
         help="Sum order lines into periods. Weeks start on Monday.",
     ),
+    click.option(
+        "--keep-partial",
+        is_flag=True,
+        help="With --aggregate, keep a first or last period that the file seems to cover only in part.",
+    ),
 )
 
 

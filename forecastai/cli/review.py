@@ -11,8 +11,9 @@ import click
 from forecastai.cli import options
 from forecastai.cli.listing import Listing, listing_options, row_filters
 from forecastai.cli.reading import reading_options
-from forecastai.cli.terminal import cell, plain
+from forecastai.cli.terminal import cell, plain, tell
 from forecastai.files.options import ReadOptions
+from forecastai.wording import counted
 
 SHOWN = ("unique_id", "date", "qty", "corrected_qty", "units_moved", "expected", "reason", "override")
 SHOWN_STALE = ("unique_id", "date", "qty", "corrected_qty", "override", "override_value", "override_qty")
@@ -53,7 +54,8 @@ def list_(
         "reason",
         *(name for name in COLUMNS[6:] if name != "reason"),
     ]
-    listing.show(rows, SHOWN_STALE if chosen["stale"] else SHOWN, for_sheets, "outliers")
+    shown, what = (SHOWN_STALE, "stale overrides") if chosen["stale"] else (SHOWN, "outliers")
+    listing.show(rows, shown, for_sheets, what)
 
 
 @click.command()
@@ -104,7 +106,7 @@ def override(
             Override(
                 d.unique_id, d.date, d.action, d.value, d.note or reason, d.qty, f"{file}, row {d.row}: "
             )
-            for d in read_decisions(file, reading)
+            for d in read_decisions(file, reading, tell)
         ]
         if not overrides:
             raise InputError(f"No row of {file} has a decision. Write keep, accept, clear or a quantity.")
@@ -114,9 +116,8 @@ def override(
     with options.ready_database(config, database_url) as (connection, tables):
         applied = apply_overrides(connection, tables, overrides, author or login_name())
     if file:
-        click.echo(
-            f"{applied.changed:,} decisions stored, {len(overrides) - applied.changed:,} already stood."
-        )
+        stood = len(overrides) - applied.changed
+        click.echo(f"{counted(applied.changed, 'decision')} stored, {stood:,} already stood.")
     else:
         done = "Done" if applied.changed else "Nothing to change"
         now = (

@@ -15,6 +15,10 @@ def plain(text: str, lines: bool = False) -> str:
     return "".join(c if c.isprintable() or (lines and c == "\n") else ascii(c)[1:-1] for c in text)
 
 
+def tell(remark: str) -> None:
+    click.echo(plain(remark), err=True)
+
+
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False, default=lambda moment: moment.isoformat()))
 

@@ -22,6 +22,7 @@ Period = tuple[dt.date, dt.date]  # first and last day
 ANY_ORDER = ""
 # Readings that only a header or an option turns on: one mistyped 2024-13 must not make months weeks.
 WEEK, QUARTER = "week", "quarter"
+SHORT_YEAR = "short year"  # 23-Nov, which is more often a day
 YEARS = range(1800, 2200)  # outside these, a date is a typing error or a placeholder such as 9999-12-31
 EXCEL_EPOCH = dt.date(1899, 12, 30)
 EXCEL_DAYS = range(20_000, 80_000)  # 1954 to 2119
@@ -76,6 +77,7 @@ _SHAPES = {
     "YM": {ANY_ORDER: "ym"},
     "MY": {ANY_ORDER: "my"},
     "Mn": {ANY_ORDER: "my"},
+    "nM": {SHORT_YEAR: "ym"},
     "YPn": {ANY_ORDER: "ym"},
     "YWn": {ANY_ORDER: "yw"},
     "WnY": {ANY_ORDER: "wy"},
@@ -94,6 +96,9 @@ def readings(text: str) -> dict[str, Period]:
     if re.fullmatch(r"\d{5}(\.\d+)?", text) and int(text[:5]) in EXCEL_DAYS:
         day = EXCEL_EPOCH + dt.timedelta(int(text[:5]))
         return {ANY_ORDER: (day, day)}
+    if span := re.fullmatch(r"(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)", text):  # ISO, and pandas' weeks
+        first, last = (readings(day).get(ANY_ORDER) for day in span.groups())
+        return {ANY_ORDER: (first[0], last[1])} if first and last else {}
     orders = None
     if re.fullmatch(r"\d{6}|\d{8}", text):
         orders = {"ymd": "ym", "yw": "yw", WEEK: "yw"} if len(text) == 6 else None
@@ -152,7 +157,7 @@ class DateReader:
     ) -> None:
         self.sheet, self.order, self.survey = sheet, order, survey
         self.unit = WEEK if order == "yw" else unit
-        self.has_years = False
+        self.says_year_first, self.has_years = order == "ymd", False
 
     def read(self, cells: pl.Series, *, last_day: bool = False) -> pl.Series:
         """The first (or last) day of each cell's period; null where the cell is no date."""
@@ -164,6 +169,12 @@ class DateReader:
     def error(self, text: str | None, row: int) -> Exception:
         if not text or not text.strip():
             return self.sheet.error("the date is missing. Fill it in, or remove the row.", row)
+        if SHORT_YEAR in readings(text):
+            advice = "If its number is the year, pass --date-order ymd. If it is the day, add the year."
+            return self.sheet.error(f"{quoted(text)} may have no year. {advice}", row)
+        if WEEK not in readings(text) and "53" in text and readings(text.replace("53", "52")):
+            advice = "Weeks are ISO weeks, and that year has 52. For another calendar, give each week's date."
+            return self.sheet.error(f"{quoted(text)} is not a week. {advice}", row)
         if WEEK in readings(text):
             return self.sheet.error(f"{quoted(text)} is not a month. For weeks, pass --date-order yw.", row)
         order = f" ({DATE_ORDERS[self.order]}, see --date-order)" if self.order else ""
@@ -175,6 +186,8 @@ class DateReader:
             self._require_years()
         if self.unit in found:
             return found[self.unit]
+        if SHORT_YEAR in found and self.says_year_first:
+            return found[SHORT_YEAR]
         if self.order is None and _depends_on_order(text):
             self.order = self._settle()
         return found.get(self.order or ANY_ORDER) or found.get(ANY_ORDER)

@@ -6,6 +6,7 @@ import datetime as dt
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,15 @@ import polars as pl
 
 from forecastai.errors import InputError
 from forecastai.files.dates import DateReader
-from forecastai.files.layout import TOTAL, find_layout
+from forecastai.files.edges import partial_periods
+from forecastai.files.layout import find_layout
 from forecastai.files.numbers import NumberReader
 from forecastai.files.options import DATE_ORDERS, PERIODS, ReadOptions
 from forecastai.files.table import coded, joined
-from forecastai.files.text import counted, quoted
+from forecastai.files.text import quoted
+from forecastai.files.totals import TOTAL, find_totals, suspects
 from forecastai.panel import Days, Floats, Ints, row_keys, to_date
+from forecastai.wording import counted
 
 MAX_ROWS_IN_MEMORY = 100_000_000  # about 15 GB while they are cleaned; the database has no such limit
 SUM_ROWS = 200_000  # handed on at a time
@@ -63,7 +67,11 @@ class Seen:
     """What the latest pass over a file has met."""
 
     ids: set[str] = field(default_factory=set)
-    days: set[dt.date] = field(default_factory=set)
+    days: set[dt.date] = field(default_factory=set)  # as handed on
+    days_read: set[dt.date] = field(default_factory=set)  # before any summing
+    totals: set[str] = field(default_factory=set)
+    partial: list[dt.date] = field(default_factory=list)  # periods left out
+    ids_filled: int = 0
     rows: int = 0
     empty: int = 0
     sums: int = 0
@@ -81,14 +89,14 @@ class DemandFile:
         self.numbers = NumberReader(
             self.sheet, options.decimal, lambda: map(self._cells, self.table.blocks())
         )
-        self.seen = Seen()
+        self.keep_partial, self.seen = options.keep_partial, Seen()
+        self.may_have_totals = bool(layout.ids) or (len(set(layout.names)) > 1 and not options.qty_columns)
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """Frames of row (its number in the file), unique_id, date and qty (null when missing)."""
         self.seen = Seen()
-        batches = (batch for batch in map(self._read, self.table.blocks()) if batch.height)
+        batches = (batch for batch in map(self._without_totals, self._rows(self.seen)) if batch.height)
         for batch in self._summed(batches, PERIODS[self.aggregate]) if self.aggregate else batches:
-            self.seen.ids.update(batch["unique_id"].unique().to_list())
             self.seen.days.update(batch["date"].unique().to_list())
             yield batch
         if not self.seen.rows:
@@ -102,11 +110,21 @@ class DemandFile:
         if self.numbers.decimal:
             parts.append(f"decimal {self.numbers.decimal}")
         parts.append(f"{len(seen.ids):,} series, {counted(seen.rows, 'row')}")
-        parts[-1] += f" from {min(seen.days)} to {max(seen.days)}"
+        days = seen.days_read or seen.days
+        parts[-1] += f" from {min(days)} to {max(days)}"
         if seen.empty:
             parts[-1] += f", {counted(seen.empty, 'empty cell')}"
         if self.aggregate:
             parts.append(f"summed by {self.aggregate} into {counted(seen.sums, 'row')}")
+        if seen.partial:
+            periods = " and ".join(f"the {self.aggregate} of {start}" for start in seen.partial)
+            parts.append(f"left out {periods}, which the file covers only in part (see --keep-partial)")
+        if seen.ids_filled:
+            parts.append(f"took {counted(seen.ids_filled, 'empty id cell')} from the row above")
+        if seen.totals:
+            parts.append(f"left out {_some(seen.totals)} as the sum of other rows")
+        if self.may_have_totals and (kept := suspects(pl.Series(list(seen.ids), dtype=pl.String))):
+            parts.append(f"kept {_some(kept)} as series, not being the sum of other rows")
         if seen.left_out:
             parts.append(
                 f"left out {counted(seen.left_out, 'row')} of notes or totals ({seen.first_left_out})"
@@ -117,11 +135,45 @@ class DemandFile:
         """`pairs` counts the pairs of series and date that repeat; the other arguments describe one."""
         numbers = [str(row) for row in sorted(set(rows))[:5]]
         where = f"rows {', '.join(numbers)}" if len(numbers) > 1 else f"two columns of row {numbers[0]}"
+        advice = "Remove the repeats, or sum them"
+        if unused := self.layout.unused:
+            advice = (
+                f"If {self.table.label(*unused)} tells them apart, name every column of the id with "
+                "--id-column, or of the date with --date-column. Otherwise remove the repeats, or sum them"
+            )
         return self.sheet.error(
             f"{quoted(unique_id)} has more than one quantity for {date}, in {where} "
-            f"({counted(pairs, 'such date')} in all). Remove the repeats, name every column of the id with "
-            "--id-column, or sum them with --aggregate day, week, month or quarter."
+            f"({counted(pairs, 'such date')} in all). {advice} with --aggregate day, week, month or quarter."
         )
+
+    def _rows(self, seen: Seen) -> Iterator[pl.DataFrame]:
+        groups = [str(column) for column in self.layout.groups]
+        above: dict[str, str | None] = dict.fromkeys(groups)
+        for block in self.table.blocks():
+            # An outer cell repeats the one above if the row's id begins further in.
+            is_open = self.table.texts(block, self.layout.ids) != "" if groups else pl.Series()
+            for column in groups:
+                cells = block[column].fill_null("").str.strip_chars().replace("", None)
+                is_open &= cells.is_null()
+                filled = cells.forward_fill().fill_null(above[column] or "")
+                block = block.with_columns(filled.zip_with(is_open, block[column]))
+                above[column] = filled[-1] if len(filled) else above[column]
+                seen.ids_filled += int(is_open.sum())
+            yield self._read(block, seen)
+
+    @cached_property
+    def _totals(self) -> set[str]:
+        """Takes a pass of its own, which only a file with a suspect id pays for."""
+        return find_totals(self._rows(Seen()))
+
+    def _without_totals(self, rows: pl.DataFrame) -> pl.DataFrame:
+        seen, ids = self.seen, rows["unique_id"].unique()
+        if self.may_have_totals and (named := suspects(ids)) and (totals := self._totals.intersection(named)):
+            seen.totals |= totals
+            rows, ids = rows.filter(~pl.col("unique_id").is_in(totals)), ids.filter(~ids.is_in(totals))
+        seen.ids.update(ids.to_list())
+        seen.rows += rows.height
+        return rows
 
     def _date_cells(self) -> Iterable[pl.Series]:
         if self.layout.dates:
@@ -136,7 +188,7 @@ class DemandFile:
         down = pl.concat(block.select(columns).get_columns(), rechunk=True)
         return down.gather(np.arange(len(down)).reshape(len(columns), -1).T.ravel())
 
-    def _read(self, block: pl.DataFrame) -> pl.DataFrame:
+    def _read(self, block: pl.DataFrame, seen: Seen) -> pl.DataFrame:
         layout, width = self.layout, len(self.layout.quantities)
         cells = self._cells(block)
         values, unreadable = self.numbers.read(cells)
@@ -147,10 +199,9 @@ class DemandFile:
         else:
             dates = self._periods()
             has_value = values.is_not_null().to_numpy().reshape(-1, width).any(axis=1)
-            is_note = ~has_value & (block.select(_filled_cells()).to_series() < 2).to_numpy()
-            suspect = is_note | ids.str.contains(TOTAL).to_numpy()
+            suspect = ~has_value & (block.select(_filled_cells()).to_series() < 2).to_numpy()
         if suspect.any():
-            self._leave_out(block.filter(suspect))
+            self._leave_out(block.filter(suspect), seen)
         if layout.ids and (nameless := (ids == "").to_numpy() & ~suspect).any():
             problem = (
                 f"the series id ({self.table.label(*layout.ids)}) is empty. Fill it in, or remove the row."
@@ -169,10 +220,9 @@ class DemandFile:
                 "qty": values,
             }
         ).filter(wanted)
-        self.seen.empty += rows["qty"].null_count()
+        seen.empty += rows["qty"].null_count()
         if width > 1:  # a grid has a cell for every period, whether or not the series existed then
             rows = rows.drop_nulls("qty")
-        self.seen.rows += rows.height
         return rows
 
     def _periods(self) -> pl.Series:
@@ -182,7 +232,7 @@ class DemandFile:
             raise self.dates.error(headers.filter(dates.is_null())[0], self.table.header + 1)
         return dates
 
-    def _leave_out(self, block: pl.DataFrame) -> None:
+    def _leave_out(self, block: pl.DataFrame, seen: Seen) -> None:
         """Count notes and totals. Any other row without a date is an error, lest data be lost."""
         block = block.filter(_filled_cells() > 0)
         dates = joined(block, self.layout.dates) if self.layout.dates else [""] * block.height
@@ -190,23 +240,39 @@ class DemandFile:
             filled = [cell for cell in cells if cell and cell.strip()]
             dated = re.search(r"\d", date or "") and (len(filled) > 1 or re.match(r"\s*\d", date))
             valued = any(re.search(r"\d", cells[column] or "") for column in self.layout.quantities)
-            is_total = any(re.match(TOTAL, cell) or cell.endswith(" Total") for cell in filled)
+            labels = [filled[0], *(cells[column] or "" for column in self.layout.ids + self.layout.dates)]
+            is_total = any(re.search(TOTAL, label) for label in labels)
             if dated or (valued and not is_total):
                 raise self.dates.error(date, row)
-            self.seen.first_left_out = self.seen.first_left_out or f"from row {row}, {quoted(filled[0])}"
-            self.seen.left_out += 1
+            seen.first_left_out = seen.first_left_out or f"from row {row}, {quoted(filled[0])}"
+            seen.left_out += 1
 
     def _summed(self, batches: Iterable[pl.DataFrame], every: str) -> Iterator[pl.DataFrame]:
         """Memory follows the number of sums, not of order lines."""
         parts: list[pl.DataFrame] = []
         for batch in batches:
+            self.seen.days_read.update(batch.drop_nulls("qty")["date"].unique().to_list())
             parts.append(batch.with_columns(pl.col("date").dt.truncate(every)))
             if sum(part.height for part in parts[1:]) > parts[0].height:
                 parts = [_sum(parts)]
         if parts:
             sums = _sum(parts)
+            if not self.keep_partial:
+                self.seen.partial = partial_periods(self.seen.days_read, every)
+                sums = sums.filter(~pl.col("date").is_in(self.seen.partial))
+            if sums.is_empty():
+                days = self.seen.days_read
+                raise self.sheet.error(
+                    f"{min(days)} to {max(days)} covers no whole {self.aggregate}. "
+                    "Export whole periods, or pass --keep-partial if no line is missing."
+                )
             self.seen.sums = sums.height
             yield from sums.iter_slices(SUM_ROWS)
+
+
+def _some(ids: Iterable[str]) -> str:
+    first, *others = sorted(ids)
+    return quoted(first) + (f" and {len(others):,} more" if others else "")
 
 
 def _filled_cells() -> pl.Expr:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 
 from forecastai.files.dates import is_date, readings
+from forecastai.files.names import DATE_NAMES, ID_NAMES, QTY_NAMES, has_name, plain
 from forecastai.files.numbers import is_number
 from forecastai.files.options import ReadOptions
 from forecastai.files.sheets import Sheet
-from forecastai.files.table import DATE_NAMES, ID_NAMES, QTY_NAMES, has_name, plain
 
 
 def find_header(sheet: Sheet, options: ReadOptions) -> int | None:

@@ -3,32 +3,26 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 
 from forecastai.files.dates import ANY_ORDER, QUARTER, WEEK, is_date, readings
 from forecastai.files.header import find_header
-from forecastai.files.numbers import MISSING, is_number
+from forecastai.files.names import DATE_NAMES, DATE_PARTS, QTY_NAMES, QTY_WORDS, WEEK_WORDS, has_name, plain
+from forecastai.files.numbers import is_number
 from forecastai.files.options import ReadOptions
-from forecastai.files.table import (
-    DATE_NAMES,
-    ID_JOINER,
-    ID_NAMES,
-    QTY_NAMES,
-    Table,
-    find_table,
-    plain,
-)
+from forecastai.files.sheets import open_sheets
+from forecastai.files.table import ID_JOINER, Table, find_table
 
-TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|gesamtergebnis)\s*:?\s*$"
 _NEEDED = (
     "a header row with a date and a quantity (such as unique_id, date, qty; or name them with "
     "--date-column and --qty-column), or periods across the header"
 )
-_DATE_PARTS = ("year", "month", "day", "week", "quarter")
+_SPANS = (1, 7, 31, 92)  # the most days in a day, a week, a month and a quarter
 _ID_ADVICE = "Name it with --id-column, repeated for an id of several columns."
 
 
@@ -43,8 +37,27 @@ class Layout:
     @property
     def unit(self) -> str:
         """What the 4 of "2024 4" counts, where a header says so."""
-        headers = {plain(self.table.names[column]) for column in self.dates}
-        return WEEK if WEEK in headers else QUARTER if QUARTER in headers and len(headers) > 1 else ANY_ORDER
+        if self.table.worded(WEEK_WORDS, self.dates):
+            return WEEK
+        has_quarter = self.table.usual([DATE_PARTS[QUARTER]], self.dates)
+        return QUARTER if has_quarter and len(self.dates) > 1 else ANY_ORDER
+
+    @property
+    def unused(self) -> list[int]:
+        used = {*self.ids, *self.dates, *self.quantities}
+        return [column for column in _filled(self.table) if column not in used]
+
+    @property
+    def groups(self) -> list[int]:
+        """The outer id columns, if they name a group on its first row only, as pivots and merged cells do."""
+        if len(self.ids) < 2 or not self.table.sheet.typed_by_hand:
+            return []
+        *outer, inner = sorted(self.ids)
+        rows = [row for row in self.table.sample if row[outer[0]] or row[inner]]
+        labels = [
+            tuple(row[c] for c in (outer[0], *self.dates)) for row in rows if row[outer[0]] and row[inner]
+        ]
+        return outer if rows and rows[0][outer[0]] and len(set(labels)) == len(labels) else []
 
     def __str__(self) -> str:
         label = self.table.label
@@ -61,14 +74,13 @@ class Layout:
             parts = ["long", ids, f"date {label(*self.dates)}", f"quantity {label(*self.quantities)}"]
         if self.table.header:
             parts.append(f"header on row {self.table.header + 1}")
-        used = {*self.ids, *self.dates, *self.quantities}
-        if unused := [column for column in _filled(self.table) if column not in used]:
+        if unused := self.unused:
             parts.append(f"not using {label(*unused)}")
         return ", ".join(parts)
 
 
 def find_layout(path: Path, options: ReadOptions) -> Layout:
-    table = find_table(path, options, lambda sheet: find_header(sheet, options), _NEEDED)
+    table = find_table(open_sheets(path, options), lambda sheet: find_header(sheet, options), _NEEDED)
     ids = table.given(options.id_columns, "--id-column")
     quantities = table.given(options.qty_columns, "--qty-column")
     dates = table.given(options.date_columns, "--date-column")
@@ -87,24 +99,19 @@ def _filled(table: Table) -> list[int]:
     return [c for c, name in enumerate(table.names) if name or any(row[c] for row in table.sample)]
 
 
-def _mostly(table: Table, column: int, test: Callable[[str], object]) -> bool:
-    cells = [row[column] for row in table.sample if row[column].lower() not in MISSING]
-    return bool(cells) and 2 * sum(map(bool, map(test, cells))) >= len(cells)
-
-
 def _date_columns(table: Table, free: list[int]) -> list[int]:
     """Empty when the periods run across the header."""
     if sum(is_date(name) for name in table.names) > 1:
         return []
-    year, month, day, week, quarter = (table.usual([[name]], free) for name in _DATE_PARTS)
-    whole = [column for column in free if _mostly(table, column, is_date)]
+    year, month, day, week, quarter = (table.usual([names], free)[:1] for names in DATE_PARTS.values())
+    whole = [column for column in free if table.mostly(column, is_date)]
     if not whole and year and (week or month or quarter):
         return year + (month + day if month and (day or not week) else week or quarter)
     if not whole and sum(is_date(f"{name} 2000") for name in table.names) > 2:
         raise table.sheet.error("the periods in the header have no year. Write them like Jan 2024.")
-    dated = [column for column in free if _mostly(table, column, readings)]
+    dated = [column for column in free if table.mostly(column, readings)]
     found = table.usual(DATE_NAMES, whole) or table.usual(DATE_NAMES[:-1], dated) or whole
-    found = found or table.usual(DATE_NAMES, free)
+    found = found or table.worded(WEEK_WORDS, dated) or table.usual(DATE_NAMES, free)
     if not found and any(readings(name) for name in table.names):
         return []
     return table.only(
@@ -121,16 +128,34 @@ def _periods_across(table: Table, ids: list[int], free: list[int], options: Read
         name = table.names[column]
         among_periods = column > periods[0]
         like_a_period = re.match(r"(?!\d{4}$)\d|\w{3}\W+\d+$|$" if among_periods else r"\d+[-/.]\d", name)
-        if like_a_period and "total" not in name.lower() and _mostly(table, column, is_number):
+        if like_a_period and "total" not in name.lower() and table.mostly(column, is_number):
             raise table.sheet.error(
                 f"column {table.label(column)} is not headed by a date. Correct or remove it."
             )
     others = [column for column in free if column < periods[0]] or [
-        column for column in free if column not in periods and not _mostly(table, column, is_number)
+        column for column in free if column not in periods and not table.mostly(column, is_number)
     ]
-    if not ids and not options.series_name and (others or table.usual(ID_NAMES, free)):
-        ids = table.only(table.usual(ID_NAMES, free) or others, "the series id", _ID_ADVICE)
+    if not ids and not options.series_name and (candidates := table.usual_ids(free) or others):
+        ids = table.only(candidates, "the series id", _ID_ADVICE)
+    periods = _shortest_periods(table, periods)
     return Layout(table, ids, [], periods, [] if ids else [_series_name(table, options)] * len(periods))
+
+
+def _shortest_periods(table: Table, columns: list[int]) -> list[int]:
+    """Without the subtotals: a quarter's column beside those of its months."""
+    periods = {column: next(iter(readings(table.names[column]).values())) for column in columns}
+    spans = {c: bisect_left(_SPANS, (last - first).days + 1) for c, (first, last) in periods.items()}
+    shortest = min(spans.values())
+    starts = [periods[c][0] for c in columns if spans[c] == shortest]
+    longer = {c for c in columns if spans[c] > shortest}
+    subtotals = {c for c in longer if any(periods[c][0] <= start <= periods[c][1] for start in starts)}
+    # A day may stand for a period of any length.
+    kinds = {spans[c]: c for c in columns if spans[c] and c not in subtotals}
+    if len(kinds) > 1:
+        raise table.sheet.error(
+            f"{table.label(*kinds.values())} are periods of different lengths. Keep columns of one length."
+        )
+    return [column for column in columns if column not in subtotals]
 
 
 def _dates_down(
@@ -142,23 +167,26 @@ def _dates_down(
     options: ReadOptions,
 ) -> Layout:
     needs_id = not ids and not options.series_name
-    if needs_id and (usual := [c for c in table.usual(ID_NAMES, free) if not _counts_rows(table, c, free)]):
+    if needs_id and (usual := [c for c in table.usual_ids(free) if not _counts_rows(table, c, free)]):
         ids, needs_id = table.only(usual, "the series id", _ID_ADVICE), False
     free = [column for column in free if column not in ids]
-    words = [column for column in free if _is_words(table, column)]
+    words = [column for column in free if table.is_words(column)]
     # Numbers without a header are row numbers, unless they are all there is.
     numbers = [c for c in free if c not in words and table.names[c]] or [c for c in free if c not in words]
     if not quantities:
-        usual = table.usual(QTY_NAMES, free)
-        items = [
-            c
-            for c in numbers
-            if not re.match(TOTAL, table.names[c]) and plain(table.names[c]) not in _DATE_PARTS
-        ]
-        if needs_id and not usual and not words and items and not items[0] < dates[0] < items[-1]:
+        # A column called qty is the one even if its cells are wrong, which is then the error.
+        usual = (
+            table.usual(QTY_NAMES[:1], free)
+            or _usual_quantities(table, numbers)
+            or table.usual(QTY_NAMES, free)
+        )
+        items = [c for c in numbers if not has_name([table.names[c]], list(DATE_PARTS.values()))]
+        may_be_items = needs_id and not words and items and not items[0] < dates[0] < items[-1]
+        if may_be_items and not usual and not _dates_repeat(table, dates):
             quantities = items
         else:
-            quantities = table.only(usual or numbers, "the quantity", "Name it with --qty-column.")
+            advice = "Name it with --qty-column" + ", repeated if each is an item" * bool(may_be_items)
+            quantities = table.only(usual or numbers, "the quantity", f"{advice}.")
     if len(quantities) > 1:
         if not needs_id:
             raise table.sheet.error("several --qty-column are one series each, and take no other id.")
@@ -174,24 +202,33 @@ def _dates_down(
     return Layout(table, ids, dates, quantities, [] if ids else [_series_name(table, options)])
 
 
+def _usual_quantities(table: Table, numbers: list[int]) -> list[int]:
+    """Sales may be money, so it does not beat Qty Shipped."""
+    likely = {*table.usual(QTY_NAMES[1:2], numbers), *table.worded(QTY_WORDS, numbers)}
+    return sorted(likely) or table.usual(QTY_NAMES, numbers)
+
+
+def _dates_repeat(table: Table, dates: list[int]) -> bool:
+    cells = [
+        tuple(row[c] for c in dates)
+        for row in table.sample
+        if re.search(r"\d", "".join(row[c] for c in dates))
+    ]
+    return len(set(cells)) < len(cells)
+
+
 def _counts_rows(table: Table, column: int, free: list[int]) -> bool:
     """Beside other columns, one called just "id" that never repeats is a row's key and not a series'."""
     cells = [row[column] for row in table.sample if row[column]]
     return plain(table.names[column]) == "id" and len(free) > 2 and len(set(cells)) == len(cells)
 
 
-def _is_words(table: Table, column: int) -> bool:
-    return _mostly(table, column, lambda cell: not is_number(cell) or re.match(r"0\d", cell))
-
-
 def _tells_series_apart(table: Table, column: int, dates: list[int]) -> bool:
     """Whether the first rows are all of one series, or have dates that only this column tells apart."""
     rows = [row for row in table.sample if row[dates[0]]]
     ids = {row[column] for row in rows}
-    repeats = len({tuple(row[c] for c in dates) for row in rows}) < len(rows)
-    return (
-        "" not in ids and len(ids) < len(rows) and (repeats or (len(ids) == 1 and _is_words(table, column)))
-    )
+    repeats = _dates_repeat(table, dates)
+    return "" not in ids and len(ids) < len(rows) and (repeats or (len(ids) == 1 and table.is_words(column)))
 
 
 def _series_name(table: Table, options: ReadOptions) -> str:

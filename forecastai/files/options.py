@@ -20,3 +20,4 @@ class ReadOptions:
     date_order: str | None = None  # a key of DATE_ORDERS
     decimal: str | None = None  # one of DECIMAL_MARKS
     aggregate: str | None = None  # a key of PERIODS
+    keep_partial: bool = False  # take the first and last of those periods as whole

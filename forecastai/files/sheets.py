@@ -6,15 +6,16 @@ import codecs
 import csv
 import gzip
 import io
+import json
 import re
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -86,7 +87,7 @@ def _reading(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(
             f"{path} cannot be decoded ({error}). Name its encoding with --encoding: "
-            "Excel on Windows saves cp1252, or utf-16 for 'Unicode Text'."
+            "Excel on Windows saves cp1252."
         ) from error
     except (
         OSError,
@@ -101,11 +102,12 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _open_text(path: Path, encoding: str) -> TextIO:
+    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        if path.suffix.lower() == ".gz":
-            return gzip.open(path, "rt", encoding=encoding)
-        return path.open(encoding=encoding)
+        if codecs.lookup(encoding).name == "utf-8":
+            with opener(path, "rb") as stream:
+                encoding = json.detect_encoding(stream.read(4))  # the standard library's reader of BOMs
+        return opener(path, "rt", encoding=encoding)
     except LookupError:
         raise InputError(f"--encoding {encoding} is unknown. Try utf-8, cp1252 or utf-16.") from None
 
@@ -227,6 +229,22 @@ class _Worksheet(Sheet):
         rows = islice(self._rows(), skip, None)
         while block := list(islice(rows, BLOCK_CELLS // width)):
             yield pl.DataFrame(block, _schema(width), orient="row")
+
+
+class Cells(Sheet):
+    """A table that a program hands over. `name` stands for the path in messages, and rows count from 0."""
+
+    form = "a frame"
+    typed_by_hand = False
+    first_row = -1
+
+    def __init__(self, name: str, headers: list[str], columns: list[list[str]]) -> None:
+        super().__init__(Path(name))
+        self.cells = pl.DataFrame(columns, _schema(len(columns)), orient="col")
+        self.head = [headers, *map(list, self.cells.head(HEAD_ROWS).rows())]
+
+    def _blocks(self, skip: int, width: int) -> Iterator[pl.DataFrame]:
+        yield self.cells.slice(skip - 1)
 
 
 class _Parquet(Sheet):

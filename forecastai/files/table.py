@@ -3,54 +3,18 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 
 import polars as pl
 
 from forecastai.errors import InputError
-from forecastai.files.options import ReadOptions
-from forecastai.files.sheets import Sheet, open_sheets
+from forecastai.files.names import CODE_WORDS, ID_NAMES, ITEM_WORDS, PLACE_WORDS, Names, plain, words
+from forecastai.files.numbers import MISSING, is_number
+from forecastai.files.sheets import Sheet
 from forecastai.files.text import STORED_NUMBER, quoted, restore
 from forecastai.panel import Ints
 
 ID_JOINER = "/"
-# Usual headers, as `plain` spells them. An earlier group of names beats a later one.
-Names = Sequence[Sequence[str]]
-ID_NAMES: Names = (
-    ["uniqueid"],
-    [
-        thing + suffix
-        for thing in (
-            *("sku", "item", "product", "article", "material", "part", "series", "stock", "artikel"),
-            *("store", "location", "site", "plant", "warehouse"),
-        )
-        for suffix in ("", "id", "code", "no", "nr", "number")
-        if thing + suffix != "stock"
-    ],
-    ["id", "code"],
-)
-DATE_NAMES: Names = (
-    ["date", "ds"],
-    ["datum", "data", "fecha", "timestamp", "datetime", "orderdate", "invoicedate", "salesdate"],
-    ["period", "day", "week", "weekstart", "weekending", "month", "yearmonth", "quarter"],
-    ["year"],
-)
-QTY_NAMES: Names = (
-    ["qty", "y"],
-    ["quantity", "units", "unitssold", "qtysold", "demand", "sales", "volume", "actuals", "menge"],
-    ["value"],
-)
-
-
-def plain(header: str) -> str:
-    """A header without case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
-
-
-def has_name(cells: Iterable[str], names: Names) -> bool:
-    return not {plain(cell) for cell in cells}.isdisjoint(name for group in names for name in group)
 
 
 class Table:
@@ -106,6 +70,31 @@ class Table:
         matches = ([c for c, header in headers.items() if header in group] for group in names)
         return next(filter(None, matches), [])
 
+    def mostly(self, column: int, test: Callable[[str], object]) -> bool:
+        cells = [row[column] for row in self.sample if row[column].lower() not in MISSING]
+        return bool(cells) and 2 * sum(map(bool, map(test, cells))) >= len(cells)
+
+    def is_words(self, column: int) -> bool:
+        """Text, or digits that are a code: with a leading zero, or as long as a barcode."""
+        return self.mostly(column, lambda cell: not is_number(cell) or re.match(r"0\d|\d{12,14}$", cell))
+
+    def worded(self, pattern: str, among: Iterable[int]) -> list[int]:
+        return [column for column in among if re.search(pattern, words(self.names[column]))]
+
+    def usual_ids(self, among: Sequence[int]) -> list[int]:
+        """The best name for the item and the best for the place, since either may be the series."""
+        if ours := self.usual(ID_NAMES[:1], among):
+            return ours
+        named = self.usual(ID_NAMES[1:2], among)
+        # Numbers under "North Store" are its demand, but under "North Store No" they are ids.
+        codes = named + self.worded(CODE_WORDS, among)
+        likely = [c for c in among if c in codes or self.is_words(c)]
+        places = self.worded(PLACE_WORDS, likely)
+        items = [c for c in named if c not in places] or self.worded(ITEM_WORDS, likely)
+        places = [c for c in named if c in places] or places
+        # Beside just a name or a barcode, a column called "code" may be the id too.
+        return sorted({*items, *places, *(named or self.usual(ID_NAMES, among))})
+
     def only(self, candidates: Sequence[int], role: str, advice: str) -> list[int]:
         """The one candidate, or an error that says how to choose."""
         if len(candidates) == 1:
@@ -115,11 +104,9 @@ class Table:
         raise self.sheet.error(f"none of {self.label(*range(len(self.names)))} holds {role}. {advice}")
 
 
-def find_table(
-    path: Path, options: ReadOptions, find_header: Callable[[Sheet], int | None], need: str
-) -> Table:
+def find_table(sheets: Sequence[Sheet], find_header: Callable[[Sheet], int | None], need: str) -> Table:
     """The one table of the file. `need` says what its header should have."""
-    sheets = open_sheets(path, options)
+    path = sheets[0].path
     tables = [Table(sheet, row) for sheet in sheets if (row := find_header(sheet)) is not None]
     if not tables:
         start = next((row for row in sheets[0].head if any(row)), [])

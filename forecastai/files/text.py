@@ -40,7 +40,3 @@ def quoted(cell: object) -> str:
     """A user's text as part of a message: short, on one line, without control characters."""
     text = str(cell or "").strip().removesuffix(STORED_NUMBER)
     return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

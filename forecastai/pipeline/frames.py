@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from forecastai.errors import InputError
+from forecastai.files.names import ITEM_WORDS, PLACE_WORDS, words
 from forecastai.panel import Days, Events, Flags, Floats, Ints, Panel
 
 EventsSource: TypeAlias = "pd.DataFrame | str | PathLike[str] | None"
@@ -36,17 +38,20 @@ class FrameRows:
 
 
 def read_frame(demand: pd.DataFrame | pd.Series) -> FrameRows:
-    if isinstance(demand, pd.Series):
+    if isinstance(demand, pd.Series) and isinstance(demand.index, pd.MultiIndex):
+        demand = demand.to_frame("qty")
+    elif isinstance(demand, pd.Series):
         name = LONE_SERIES if demand.name is None else str(demand.name)
         demand = pd.DataFrame({"unique_id": name, "date": demand.index, "qty": demand.array})
     if not isinstance(demand, pd.DataFrame):
-        raise InputError(f"Demand should be a pandas DataFrame or Series, not {type(demand).__name__}.")
+        raise _wrong_type("Demand", "a pandas DataFrame or Series", demand)
     date, qty = _column(demand, "date", "ds"), _column(demand, "qty", "y")
     if "unique_id" in demand.columns or "unique_id" in demand.index.names:
         id_ = _column(demand, "unique_id")
     elif date.dropna().duplicated().any():
         raise InputError("The frame has several rows for one date. Name the column of series `unique_id`.")
     else:
+        _require_one_series(demand, {date.name, qty.name})
         id_ = pd.Series(LONE_SERIES, index=demand.index)
     (ids, series), (days, dated), values = _ids(id_), _days(date), _numbers(qty)
     keyed = dated & (series >= 0)
@@ -64,27 +69,58 @@ def read_frame(demand: pd.DataFrame | pd.Series) -> FrameRows:
 def read_events(events: EventsSource) -> Events | None:
     if events is None:
         return None
-    if isinstance(events, str | PathLike):
-        from forecastai.files import planner
-        from forecastai.files.options import ReadOptions
+    from forecastai.files import planner  # Polars is slow to import
+    from forecastai.files.options import ReadOptions
+    from forecastai.files.sheets import Cells
 
+    if isinstance(events, str | PathLike):
         return planner.read_events(Path(events), ReadOptions())
     if not isinstance(events, pd.DataFrame):
-        raise InputError(f"events should be a pandas DataFrame or a path, not {type(events).__name__}.")
-    ids, series = _ids(_column(events, "unique_id"))
-    (kinds, kind), (starts, dated) = _ids(_column(events, "kind")), _days(_column(events, "date", "ds"))
-    ends, has_end = _days(_column(events, "end_date")) if "end_date" in events else (starts, dated)
-    ends, kinds = np.where(has_end, ends, starts), [name.strip().lower() for name in kinds]
-    nameless = np.array([not name for name in kinds] + [True])[kind]
-    for wrong, problem in (
-        (~dated, "has no date"),
-        (nameless, "has no kind"),
-        (ends < starts, "ends before it starts"),
-    ):
-        if wrong.any():
-            raise InputError(f"The event at index {events.index[wrong][0]!r} {problem}.")
-    every = [*(name or None for name in ids), None]
-    return Events(every, np.where(series < 0, len(ids), series), starts, ends, kinds, kind)
+        raise _wrong_type("events", "a pandas DataFrame or a path", events)
+    columns = _named_columns(events)
+    cells = Cells("events", [str(column.name) for column in columns], list(map(_texts, columns)))
+    return planner.read_events(cells, ReadOptions())
+
+
+def _wrong_type(what: str, wanted: str, given: object) -> InputError:
+    kind = f"{type(given).__module__.partition('.')[0]}.{type(given).__name__}".removeprefix("builtins.")
+    advice = " Convert it with .to_pandas()." if hasattr(given, "to_pandas") else ""
+    return InputError(f"{what} should be {wanted}, not {kind}.{advice}")
+
+
+def _named_columns(frame: pd.DataFrame) -> list[pd.Series]:
+    """The columns, and the index levels that stand for one."""
+    index = frame.index
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not {"date", "ds"} & set(frame.columns):
+        index = index.rename(index.name or "date")
+    names = [name for name in index.names if name is not None and name not in frame.columns]
+    levels = [index.get_level_values(name).to_series() for name in names]
+    return levels + [column for _, column in frame.items()]
+
+
+def _require_one_series(frame: pd.DataFrame, used: set[Any]) -> None:
+    """Series that follow each other in time repeat no date, and would pass for one."""
+    for column in _named_columns(frame):
+        is_text = pd.api.types.infer_dtype(column) in ("string", "categorical", "mixed-integer")
+        is_id = is_text or re.search(f"{ITEM_WORDS}|{PLACE_WORDS}", words(str(column.name)))
+        if column.name not in used and is_id and column.astype(str).nunique() > 1:
+            raise InputError(
+                f"The frame has no unique_id, and {column.name} has several values. "
+                "Rename it to unique_id if it names the series, or else leave it out."
+            )
+
+
+def _texts(column: pd.Series) -> list[str]:
+    """The cells as a file would have them."""
+    codes, distinct = pd.factorize(column)
+    return np.array([*map(_text, distinct.tolist()), ""], object)[codes].tolist()
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, pd.Period):
+        return f"{cell.start_time.date()}/{cell.end_time.date()}"
+    # pandas turns whole-number ids into floats when one is missing, as in an event for every series.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _column(frame: pd.DataFrame, *names: str) -> pd.Series:
@@ -94,9 +130,9 @@ def _column(frame: pd.DataFrame, *names: str) -> pd.Series:
         if name in frame.columns:
             return frame[name]
         if name in frame.index.names:
-            return pd.Series(frame.index.get_level_values(name), index=frame.index)
+            return pd.Series(frame.index.get_level_values(name), index=frame.index, name=name)
     if "date" in names and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        return pd.Series(frame.index, index=frame.index, name="date")
+        return pd.Series(frame.index, index=frame.index, name=frame.index.name or "date")
     has = ", ".join(map(str, frame.columns[:12])) or "none"
     raise InputError(f"The frame needs a column named {' or '.join(names)}. Its columns are: {has}.")
 
@@ -106,8 +142,7 @@ def _ids(column: pd.Series) -> tuple[list[str], Ints]:
     codes, distinct = pd.factorize(column)
     if isinstance(column.dtype, pd.StringDtype):
         return distinct.tolist(), codes
-    # pandas turns whole-number ids into floats when one is missing, as in an event for every series.
-    texts = [str(int(n) if isinstance(n, float) and n.is_integer() else n) for n in distinct.tolist()]
+    texts = list(map(_text, distinct.tolist()))
     if len(set(texts)) < len(texts):  # 7 and "7" are one series, as they are in a file
         places = {text: at for at, text in enumerate(dict.fromkeys(texts))}
         return list(places), np.array([*(places[text] for text in texts), -1])[codes]
@@ -125,10 +160,14 @@ def _days(column: pd.Series) -> tuple[Days, Flags]:
         iso = texts.str.extract(r"^(\d{4}-\d\d(?:-\d\d)?)(?:$|[ T])", expand=False)
         parsed = pd.to_datetime(iso, format="ISO8601", errors="coerce")
         if (wrong := parsed.isna() & (texts != "")).any():
-            raise InputError(
-                f"{texts[wrong][0]!r} in {column.name or 'the index'} is not a date such as 2025-03-31. "
-                "Convert the column with pandas.to_datetime first."
-            )
+            advice = "Convert the column with pandas.to_datetime, naming its format"
+            if pd.api.types.is_numeric_dtype(column):
+                advice = (
+                    'For 20250331, use pandas.to_datetime(column, format="%Y%m%d"). '
+                    "For periods that are merely numbered, give dates from pandas.date_range"
+                )
+            where = column.name or "the index"
+            raise InputError(f"{texts[wrong][0]!r} in {where} is not a date such as 2025-03-31. {advice}.")
         column = pd.Series(parsed.array.take(codes, allow_fill=True))
     moments = (column.dt.tz_localize(None) if column.dt.tz else column).to_numpy()
     per_day = np.datetime64(1, "D").astype(moments.dtype).astype(np.int64)

@@ -21,6 +21,7 @@ from forecastai.outliers.result import Result
 from forecastai.outliers.segments import assign_segments
 from forecastai.panel import Events, Flags, Panel, to_date, to_day
 from forecastai.settings import Config, Rules, Settings
+from forecastai.suggestion import suggestion
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,7 @@ class Series:
         value, method = outlier["corrected_qty"], outlier["correction_method"]
         if override := self.overrides.get(date):
             value, method = override["suggested_value"], override["suggested_by"]
-        if method != "none" or outlier["expected"] is None:
-            return value
-        return outlier["expected"] if outlier["qty"] < 0 else max(outlier["expected"], 0)
+        return suggestion(outlier["qty"], value, outlier["expected"], method)
 
     def is_stale(self, date: dt.date) -> bool:
         """Whether the row has an override that was made for another quantity."""

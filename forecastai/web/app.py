@@ -12,6 +12,7 @@ from forecastai.web import decisions, links, queue, series, words
 from forecastai.web.canvas import Canvas
 from forecastai.web.desk import Desk
 from forecastai.web.guard import guard
+from forecastai.wording import counted
 
 MAX_FORM_BYTES = 64_000  # a decision and its note
 
@@ -26,7 +27,7 @@ def create_app(desk: Desk, token: str, port: int) -> Flask:
         app.register_blueprint(module.views)
 
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    formats = (words.number, words.rough, words.percent, words.day, words.moment, words.counted, image)
+    formats = (words.number, words.rough, words.percent, words.day, words.moment, counted, image)
     app.jinja_env.filters.update({function.__name__: function for function in formats})
     app.jinja_env.globals.update(
         desk=desk, link=links.link, series_link=links.series_link, row_link=links.row_link

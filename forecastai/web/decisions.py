@@ -1,5 +1,6 @@
 """Keeping, accepting, setting and undoing. Each answer is a redirect, so a reload decides nothing twice."""
 
+import re
 from typing import cast, get_args
 
 from flask import Blueprint, flash, redirect, request
@@ -35,14 +36,24 @@ def _asked() -> Override:
     action, date = request.form.get("action"), links.date_argument("date")
     if action not in get_args(Action) or date is None:
         raise InputError("A decision needs a series, a date and an action.")
-    try:
-        value = float(request.form.get("value", "")) if action == "set" else None
-    except ValueError:
-        raise InputError("Type the quantity to set. Nothing was stored.") from None
+    value = _quantity(request.form.get("value", "")) if action == "set" else None
+    if action == "accept":  # the suggestion on view, which a run may have moved since
+        value = links.argument("suggested", float)
     reason = request.form.get("reason", "").replace("\0", "").strip() or None
     return Override(
         links.series_id(), date, cast(Action, action), value, reason, links.argument("seen", float)
     )
+
+
+def _quantity(typed: str) -> float:
+    """A comma is a decimal mark, except that 1,234 could be either."""
+    if re.fullmatch(r"\s*[+-]?[1-9]\d{0,2},\d{3}\s*", typed):
+        meanings = f"{typed.replace(',', '')} or {typed.replace(',', '.')}"
+        raise InputError(f"{typed} may mean {meanings}. Type one of those. Nothing was stored.")
+    try:
+        return float(typed.replace(",", "."))
+    except ValueError:
+        raise InputError("Type the quantity to set, such as 1250 or 12.5. Nothing was stored.") from None
 
 
 @views.post("/undo")

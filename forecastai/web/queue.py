@@ -11,8 +11,10 @@ from forecastai.db import review
 from forecastai.db.connection import transaction
 from forecastai.db.listing import Filters, count_outliers, count_unreviewed, list_outliers
 from forecastai.panel import to_day
-from forecastai.web import charts, links, words
+from forecastai.suggestion import suggestion
+from forecastai.web import charts, links
 from forecastai.web.desk import Desk, desk
+from forecastai.wording import counted
 
 PAGE_ROWS = 15
 LAST_PAGE = 100_000  # keeps an offset within PostgreSQL's integers
@@ -61,12 +63,15 @@ def show() -> str | Response:
         rows = list_outliers(connection, tables, filters, PAGE_ROWS, offset)
         histories = review.read_histories(connection, tables, [row["unique_id"] for row in rows])
         for row in rows:
+            if not row["override"]:
+                figures = (row[key] for key in ("qty", "corrected_qty", "expected", "correction_method"))
+                row["suggestion"] = suggestion(*figures)
             history = histories.get(row["unique_id"])
             row["chart"] = history and charts.sparkline(history, to_day(row["date"]))
     total = counting.result()
     if not rows and page > 1:  # its last row has just been decided
         return redirect(links.link("queue.show", page=min(math.ceil(total / PAGE_ROWS), page - 1)))
-    summary = words.counted(total, "stale override" if filters.stale else "outlier")
+    summary = counted(total, "stale override" if filters.stale else "outlier")
     return render_template(
         "queue.html", rows=rows, filters=filters, total=total, summary=summary, page=page, offset=offset
     )

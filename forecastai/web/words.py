@@ -38,10 +38,6 @@ def moment(time: dt.datetime) -> str:
     return f"{day(local.date())}, {local:%H:%M}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
-
-
 def label(text: str, longest: int) -> str:
     """Users' text for a chart: cut to fit, and with the characters that SVG cannot hold spelled out."""
     text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: longest + 1])

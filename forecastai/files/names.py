@@ -1,0 +1,72 @@
+"""What people call the columns of their tables."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+# Whole headers, as `plain` spells them. An earlier group of names beats a later one.
+Names = Sequence[Sequence[str]]
+
+_ITEMS = ("sku", "item", "product", "article", "material", "part", "series", "artikel")
+_PLACES = ("store", "location", "site", "plant", "warehouse")
+_CODES = ("id", "code", "no", "nr", "number", "nummer")
+ID_NAMES: Names = (
+    ["uniqueid"],
+    [*_ITEMS, *_PLACES, *(thing + code for thing in (*_ITEMS, *_PLACES, "stock") for code in _CODES)],
+    ["id", "code"],
+)
+# A year or week with any other adjective, such as fiscal, may not be the calendar's.
+DATE_PARTS = {
+    part: [
+        before + name + after
+        for before in ("", "calendar", "cal", "iso", "kalender")
+        for name in (part, *others)
+        for after in ("", "no", "nr", "num", "number", "name")
+    ]
+    for part, *others in (
+        ("year", "jahr", "jaar", "année", "año", "ano", "anno"),
+        ("month", "monat", "maand", "mois", "mes", "mês", "mese"),
+        ("day", "tag", "dag", "jour", "día", "dia", "giorno"),
+        ("week", "wk", "woche", "kw", "semaine", "semana", "settimana"),
+        ("quarter", "qtr", "quartal", "kwartaal", "trimestre"),
+    )
+}
+DATE_NAMES: Names = (
+    ["date", "ds"],
+    ["datum", "data", "fecha", "timestamp", "datetime", "orderdate", "invoicedate", "salesdate"],
+    [
+        *("period", "weekstart", "weekending", "yearmonth", "yearweek"),
+        *(name for part, names in DATE_PARTS.items() if part != "year" for name in names),
+    ],
+    DATE_PARTS["year"],
+)
+_QUANTITIES = ("quantity", "units", "demand", "cases", "pieces", "pcs", "menge", "absatz")
+QTY_NAMES: Names = (
+    ["qty", "y"],
+    [*_QUANTITIES, "unitssold", "qtysold", "sales", "volume", "actuals"],
+    ["value"],
+)
+
+# Patterns for longer headers, as `words` spells them.
+_ID_ENDING = rf" ?({'|'.join(_CODES)}|name|description|desc)?$"
+_BARCODES = "upc|ean|gtin|barcode"
+CODE_WORDS = rf"({'|'.join(_CODES)}|{_BARCODES})$"
+ITEM_WORDS = rf"\b({'|'.join(_ITEMS)}|{_BARCODES}){_ID_ENDING}"
+PLACE_WORDS = rf"\b({'|'.join(_PLACES)}){_ID_ENDING}"
+QTY_WORDS = rf"\b(qty|\w+menge|{'|'.join(_QUANTITIES)})\b"
+WEEK_WORDS = rf"\b({'|'.join(DATE_PARTS['week'])}|yearweek)\b"
+
+
+def words(header: str) -> str:
+    """A header in lower case, with one space between its words: OrderQty is "order qty"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
+    return re.sub(r"[\W_]+", " ", spaced.casefold()).strip()
+
+
+def plain(header: str) -> str:
+    """A header without case, spaces and punctuation."""
+    return words(header).replace(" ", "")
+
+
+def has_name(cells: Iterable[str], names: Names) -> bool:
+    return not {plain(cell) for cell in cells}.isdisjoint(name for group in names for name in group)
