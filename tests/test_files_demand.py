@@ -79,7 +79,8 @@ SAME = {
     "across, two header rows": "Code,,\n,2024-01,2024-02\n007,1200.5,7\nNA,3,0\n",
     "across, numbered id header": "3PL ref,2024-01,2024-02\n007,1200.5,7\nNA,3,0\n",
     "per item": "Month,007,NA,Total\n2024-01,1200.5,3,1203.5\n2024-02,7,0,7\n",
-    "Jahr and Monat": "Artikelnummer;Jahr;Monat;Absatz\n007;2024;1;1200,5\n007;2024;2;7\nNA;2024;1;3\nNA;2024;2;0\n",
+    "Jahr and Monat": "Artikelnummer;Jahr;Monat;Absatz\n"
+    "007;2024;1;1200,5\n007;2024;2;7\nNA;2024;1;3\nNA;2024;2;0\n",
     "quantity beside money": PLAIN.replace("\n", ",9,EA\n").replace("qty,9,EA", "OrderQty,Value,Units"),
     "across, with a quarter": "item,2024-01-01,Feb 2024,Q1 2024\n007,1200.5,7,1207.5\nNA,3,0,3\n",
     "dated totals": PLAIN + "Total,2024-01-01,1203.5\nTotal,2024-02-01,7\n",
@@ -158,6 +159,9 @@ def test_dates(save, cells, first, any_blocks):
 
 def test_weeks_that_look_like_months(save):
     assert rows_of(save(HEADER + "A,2024-09,1\n"), date_order="yw") == [("A", "2024-02-26", 1)]
+    for across, order in (("2024-03,2024-13", "yw"), ("202403,202413", None)):
+        rows = rows_of(save(f"sku,{across}\nA,1,2\n"), date_order=order)
+        assert [row[1] for row in rows] == ["2024-01-15", "2024-03-25"]
 
 
 @pytest.mark.parametrize(

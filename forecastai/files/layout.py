@@ -137,18 +137,23 @@ def _periods_across(table: Table, ids: list[int], free: list[int], options: Read
     ]
     if not ids and not options.series_name and (candidates := table.usual_ids(free) or others):
         ids = table.only(candidates, "the series id", _ID_ADVICE)
-    periods = _shortest_periods(table, periods)
+    periods = _shortest_periods(table, periods, WEEK if options.date_order == "yw" else ANY_ORDER)
     return Layout(table, ids, [], periods, [] if ids else [_series_name(table, options)] * len(periods))
 
 
-def _shortest_periods(table: Table, columns: list[int]) -> list[int]:
+def _shortest_periods(table: Table, columns: list[int], unit: str) -> list[int]:
     """Without the subtotals: a quarter's column beside those of its months."""
-    periods = {column: next(iter(readings(table.names[column]).values())) for column in columns}
-    spans = {c: bisect_left(_SPANS, (last - first).days + 1) for c, (first, last) in periods.items()}
+    found = {column: readings(table.names[column]) for column in columns}
+    periods = {c: period for c in columns if (period := found[c].get(unit) or found[c].get(ANY_ORDER))}
+    spans = dict.fromkeys(columns, 0)
+    spans |= {c: bisect_left(_SPANS, (last - first).days + 1) for c, (first, last) in periods.items()}
+    starts = {c: (periods.get(c) or min(found[c].values()))[0] for c in columns}
     shortest = min(spans.values())
-    starts = [periods[c][0] for c in columns if spans[c] == shortest]
-    longer = {c for c in columns if spans[c] > shortest}
-    subtotals = {c for c in longer if any(periods[c][0] <= start <= periods[c][1] for start in starts)}
+    subtotals = {
+        c
+        for c, (first, last) in periods.items()
+        if spans[c] > shortest and any(spans[o] < spans[c] and first <= starts[o] <= last for o in columns)
+    }
     # A day may stand for a period of any length.
     kinds = {spans[c]: c for c in columns if spans[c] and c not in subtotals}
     if len(kinds) > 1:

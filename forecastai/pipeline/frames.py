@@ -93,8 +93,8 @@ def _named_columns(frame: pd.DataFrame) -> list[pd.Series]:
     index = frame.index
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not {"date", "ds"} & set(frame.columns):
         index = index.rename(index.name or "date")
-    names = [name for name in index.names if name is not None and name not in frame.columns]
-    levels = [index.get_level_values(name).to_series() for name in names]
+    named = [at for at, name in enumerate(index.names) if name is not None and name not in frame.columns]
+    levels = [index.get_level_values(at).to_series() for at in named]
     return levels + [column for _, column in frame.items()]
 
 
