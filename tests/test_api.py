@@ -85,6 +85,7 @@ def test_rows_that_are_not_judged_keep_their_qty_and_have_no_bounds():
     ("columns", "name"),
     [
         ({"date": ["2022-02"]}, None),
+        ({"date": ["2022-02-01"], "end": [pd.Period("2022-02").end_time]}, None),
         ({"ds": [pd.Period("2022-02")], "unique_id": [7.0]}, "7"),
         ({"start": [pd.Timestamp("2022-02-01", tz="Asia/Tokyo")], "end": ["2022-02-28"], "sku": ["A"]}, "A"),
         ({"date": [pd.Period("2022-02-01")], "end_date": [pd.Period("2022-02")], "unique_id": [None]}, None),

@@ -27,7 +27,7 @@ _KIND: Names = (["kind"], ["type", "eventtype", "eventkind"], ["event"])
 _DECISION: Names = (["decision"],)
 _NOTE: Names = (["note"], ["notes", "comment"])
 _LENGTH_WORDS = r"\b(days|weeks|months|periods|duration|length)\b"
-_NO_END = r"(^|\D)[2-9]999"  # how an ERP says "until further notice"
+_NO_END = r"^(\w{1,3}\W+){0,2}[2-9]999"  # how an ERP says "until further notice"
 _WORDS = ("keep", "accept", "clear")
 
 
