@@ -113,7 +113,7 @@ def test_untidy_calendars_keep_their_season(name, missing):
     dates = UNTIDY[name]
     frame = steady(len(dates), spikes=[14]).assign(date=dates)
     for year in range(2020, 2024):
-        frame.loc[np.argmin(abs(dates - pd.Timestamp(year, 11, 1))), "qty"] = 400
+        frame.loc[np.argmin(abs(dates - pd.Timestamp(year, 11, 16))), "qty"] = 400
     cleaned = forecastai.clean(frame, {"missing_periods": missing})
     assert list(np.flatnonzero(cleaned.is_outlier)) == [14]
     assert cleaned.corrected_qty[14] == pytest.approx(100, abs=10)

@@ -8,6 +8,8 @@ CALENDARS = {
     "daily": (7, 365.25, 1),
     "business_daily": (5, 260.89, 1),
     "weekly": (52, 52.18, 1),
+    "fortnightly": (26, 26.09, 1),
+    "four_weekly": (13, 13.04, 0),
     "monthly": (12, 12, 0),
     "quarterly": (4, 4, 0),
 }
