@@ -110,7 +110,7 @@ class Database:
             copy.write(frame.to_csv(index=False, header=False))
 
     def demand(self):
-        return self.frame('SELECT * FROM demand_actuals ORDER BY unique_id::text COLLATE "C", date')
+        return self.frame('SELECT * FROM demand_actuals ORDER BY unique_id::text COLLATE "C", date, qty')
 
     def outliers(self):
         return self.frame('SELECT * FROM detected_outliers ORDER BY unique_id COLLATE "C", date')

@@ -10,7 +10,7 @@ import pandas as pd
 import psycopg
 import pytest
 
-from forecastai.db import reading
+from forecastai.db import scanning
 from tests.database import ROOT, cli, config_file, wait_until
 from tests.samples import panel, steady
 
@@ -106,7 +106,7 @@ def test_partitions_are_each_read_once(bare, monkeypatch):
                 CREATE TABLE late PARTITION OF demand_actuals DEFAULT""")
     bare.insert(panel(50))
     bare.ok("db", "upgrade")
-    monkeypatch.setattr(reading, "PAGES_PER_RANGE", 3)
+    monkeypatch.setattr(scanning, "PAGES_PER_RANGE", 3)
     summary = bare.run()
     assert (summary["rows"], summary["series_judged"]) == (3000, 50)
     assert bare.one(UNCOPIED) == summary["points_changed"] >= 50

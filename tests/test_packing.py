@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastai.db.packing import COPY_HEADER, COPY_TRAILER, Coded, Names, copy_binary
-from forecastai.db.reading import page_ranges
+from forecastai.db.scanning import page_ranges
 from forecastai.db.spool import ROW, Spool
 from forecastai.panel import Panel
 
@@ -51,12 +51,12 @@ def test_copy_rows_are_those_that_struct_would_pack(rows):
 def test_the_spool_returns_each_row_once_in_its_batch_and_order(pieces, batches):
     with tempfile.TemporaryFile() as file:
         spool = Spool(file, batches)
-        for place, piece in reversed(list(enumerate(pieces))):
-            spool.put("demand", place, np.array(piece, ROW))
+        for piece in pieces:
+            rows = np.array(piece, ROW)
+            spool.put("demand", rows, (rows["series"] % batches).astype(np.uint16))
         for batch in range(batches):
-            assert spool.get("demand", batch).tolist() == [
-                row for piece in pieces for row in piece if row[0] % batches == batch
-            ]
+            wanted = [row for piece in pieces for row in piece if row[0] % batches == batch]
+            assert np.frombuffer(b"".join(spool.get("demand", batch)), ROW).tolist() == wanted
 
 
 @given(st.lists(st.integers(0, 500), max_size=5), st.integers(1, 100))

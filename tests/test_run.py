@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import forecastai
-from forecastai.db import reading
+from forecastai.db import reading, scanning
 from tests.database import ROOT, cli, config_file
 from tests.samples import panel, series, steady
 
@@ -71,8 +71,9 @@ def test_batches_and_threads_do_not_change_the_result(db, monkeypatch, workers):
     db.run()
     whole = db.state()
     db.sql("UPDATE demand_actuals SET corrected_qty = NULL; DELETE FROM detected_outliers")
-    monkeypatch.setattr(reading, "PAGES_PER_RANGE", 2)
-    monkeypatch.setattr(reading, "PAGES_PER_BATCH", 5)
+    monkeypatch.setattr(scanning, "PAGES_PER_RANGE", 2)
+    monkeypatch.setattr(reading, "BATCH_ROWS", 130)
+    monkeypatch.setattr(reading, "PAGES_PER_BUCKET", 5)
     assert db.run("--workers", workers)["rows"] == 4800
     assert db.state() == whole
 

@@ -20,6 +20,8 @@ def set_up() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many long-lived objects, and looking for garbage among them is a fifth of start-up.
     gc.set_threshold(200_000)
+    # Threads that read from the server need the GIL often and briefly. The default is 5 ms.
+    sys.setswitchinterval(0.0005)
     if sys.platform == "linux":
         import ctypes
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,28 +24,26 @@ class Names:
             np.empty(0, np.uint8),
             np.zeros(1, np.int64),
         )
-        self._lock = Lock()
 
     def number(self, text: bytes, rows: int) -> Numbers:
         """The numbers of the `rows` names in `text`, each of which ends in a NUL byte."""
-        with self._lock:
-            used = int(self._starts[self.count])
-            if 2 * (self.count + rows) > len(self._table) or used + len(text) > len(self._pool):
-                known, count = self._pool[:used].tobytes(), self.count
-                size = 1 << (3 * (count + rows)).bit_length()
-                self._table, self._starts = np.full(size, -1, np.int32), np.zeros(size // 2 + 1, np.int64)
-                self._pool, self.count = np.empty(2 * (used + len(text)), np.uint8), 0
-                self._add(known, count)
-            return self._add(text, rows)
+        used = int(self._starts[self.count])
+        if 2 * (self.count + rows) > len(self._table) or used + len(text) > len(self._pool):
+            known, count = self._pool[:used].tobytes(), self.count
+            size = 1 << (3 * (count + rows)).bit_length()
+            self._table, self._starts = np.full(size, -1, np.int32), np.zeros(size // 2 + 1, np.int64)
+            self._pool, self.count = np.empty(2 * (used + len(text)), np.uint8), 0
+            self._add(known, count)
+        return self._add(text, rows)
 
     def _add(self, text: bytes, rows: int) -> Numbers:
         codes, state = np.empty(rows, np.int32), (self._table, self._pool, self._starts)
         self.count = kernels.number_names(np.frombuffer(text, np.uint8), *state, self.count, codes)
         return codes
 
-    def texts(self) -> list[str]:
-        """Every name, in order of number."""
-        return self._pool[: self._starts[self.count]].tobytes().decode().split("\0")[:-1]
+    def texts(self, first: int = 0) -> list[str]:
+        """The names from the number `first` on."""
+        return self._pool[self._starts[first] : self._starts[self.count]].tobytes().decode().split("\0")[:-1]
 
 
 @dataclass(frozen=True)

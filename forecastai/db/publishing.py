@@ -8,6 +8,7 @@ from psycopg import errors, sql
 from forecastai.db import locks
 from forecastai.db.column_types import as_stored
 from forecastai.db.connection import Connection, set_local
+from forecastai.db.snapshots import Snapshot
 from forecastai.db.tables import Tables, statement
 from forecastai.errors import ForecastaiError
 
@@ -36,24 +37,32 @@ class Publisher:
     ) -> None:
         self.connection, self.tables, self.run_id, self.series = connection, tables, run_id, series
         chosen = as_stored(sql.SQL("chosen.value"), tables.corrected)
+        self.undisturbed = False
         self.ours = tables.sql(OURS, run=run_id)
         self.decided = tables.sql(statement("decided"), ours=self.ours, chosen_as_stored=chosen)
 
-    def publish_run(self) -> Published:
-        """Make both tables whole for the run's scope."""
+    def publish_run(self, snapshot: Snapshot, shares: int, first_unstaged_page: int) -> Published:
+        """Make both tables whole for the scope of a run that read `snapshot` and staged `shares`."""
         locks.wait_for(self.connection, locks.WRITING, self.tables.own_schema)
+        # If nobody but our shares has written, the table is as we read it and need not be searched again.
+        self.undisturbed = snapshot.writers_since(self.connection) == shares
         for _ in range(DEADLOCK_TRIES - 1):
             try:
                 with self.connection.transaction():
-                    return self._publish_run()
+                    return self._publish_run(first_unstaged_page)
             except errors.DeadlockDetected:
-                continue
-        return self._publish_run()
+                self.undisturbed = False
+        return self._publish_run(first_unstaged_page)
 
-    def _publish_run(self) -> Published:
-        own = self.tables.in_own(self.series)
-        self._stage_late_overrides(own)
-        (reset,) = self.step("reset_rows", self.tables.in_series(self.series))
+    def _publish_run(self, first_unstaged_page: int) -> Published:
+        own, scope = self.tables.in_own(self.series), self.tables.in_series(self.series)
+        if not self.undisturbed:
+            self._stage_late_overrides(own)
+        elif first_unstaged_page:
+            scope = self.tables.sql(
+                "{scope} AND d.ctid >= {place}::tid", scope=scope, place=f"({first_unstaged_page},0)"
+            )
+        (reset,) = self.step("reset_rows", scope)
         written = self.write_rows()
         outliers, overrides = self.record_outliers(own), self.step("review_overrides", own)
         self.connection.execute(self.tables.sql("DELETE FROM {staging}"))  # with what killed runs left
@@ -85,6 +94,7 @@ class Publisher:
             decided=self.decided,
             scope=scope,
             lookups=lookups,
+            undisturbed=self.undisturbed,
             # A NULL qty cannot be copied to a column that refuses NULL.
             storable=self.tables.sql("{d_qty} IS NOT NULL" if self.tables.corrected.not_null else "true"),
         )

@@ -1,46 +1,32 @@
-"""Reading demand, events and overrides in bulk, and handing them on in batches of whole series."""
+"""Gathering scanned rows into batches of whole series."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from threading import Lock
+from functools import partial
+from itertools import compress
 from typing import BinaryIO
 
 import numpy as np
-from psycopg import sql
 
-from forecastai.db.catalog import find_relation, page_counts
-from forecastai.db.connection import Connection, set_local
+from forecastai.db.catalog import page_counts
+from forecastai.db.connection import Connection
 from forecastai.db.packing import Names
-from forecastai.db.spool import ROW, Spool
-from forecastai.db.tables import OWN_TABLES, Tables, statement
+from forecastai.db.scanning import NO_PAGE, Answer, Piece, Share, plan_scans
+from forecastai.db.spool import ROW, Rows, Spool
+from forecastai.db.tables import Tables
 from forecastai.panel import Events, Floats, Ints, Panel, row_keys, to_day
 
-PAGES_PER_RANGE = 256  # the server builds a range's answer a third faster while it fits in cache
-RANGES_PER_READ = 12  # 24 MB of table, and a few MB of answer
-# A page holds at most 185 demand rows, so a batch has at most 600,000 and takes about 100 MB to clean.
-PAGES_PER_BATCH = 3200
-SERIES_PER_BATCH = 500  # when series are named, and their size is unknown
-MAX_BATCHES = 65_535  # the spool's batch numbers have 16 bits; past 1.7 TB of table, batches grow
+BATCH_ROWS = 600_000  # the most in one batch, which then takes about 100 MB to clean
+PAGES_PER_BUCKET = 3200  # a page holds at most 185 demand rows, so a bucket is usually one batch
+SERIES_PER_BUCKET = 500  # when series are named, and their size is unknown
+MAX_BUCKETS = 65_535  # the spool numbers them in 16 bits
 KIND = 2**22  # an event's value is its length in days plus this times the number of its kind
-POINT = np.dtype(">f8, >f8")  # a day and a value
-PLACED_POINT = np.dtype(">f8, >f8, >u4, >u2")  # the same, and the row's page and line
-
-
-@dataclass(frozen=True)
-class Share:
-    """The part of the demand table that one process handles: a hash class of the series in scope."""
-
-    series: Sequence[str] | None = None  # None is all
-    number: int = 0
-    of: int = 1
 
 
 @dataclass(frozen=True)
 class Batch:
     panel: Panel
+    groups: Ints  # per series
     events: Events
     stored: Floats  # per row: corrected_qty where it differs from qty, else NaN
     places: Floats  # for those rows: 65,536 times the page, plus the line
@@ -48,152 +34,118 @@ class Batch:
 
 
 class Reader:
-    """Run each of `tasks()` on any connection that sees the right snapshot, then take each `batch`."""
+    """Fetch each of `scans` and `park` its answer; then take each of `batches()`, from any thread.
 
-    def __init__(self, connection: Connection, tables: Tables, share: Share, scratch: BinaryIO) -> None:
-        self.tables, self.share, self.names, self.rows_without_key = tables, share, Names(), 0
+    Series to which `group` gives one number are kept to few batches, so that they are cleaned together.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        tables: Tables,
+        share: Share,
+        scratch: BinaryIO,
+        group: Callable[[Sequence[str]], Ints] = lambda ids: np.zeros(len(ids), np.int64),
+    ) -> None:
+        self.scans, self._group = list(plan_scans(connection, tables, share)), group
+        self.rows_without_key, self.first_bare_page = 0, NO_PAGE
+        by_size = sum(page_counts(connection, tables.demand)) // (PAGES_PER_BUCKET * share.of)
+        buckets = by_size if share.series is None else len(share.series) // SERIES_PER_BUCKET
+        self.buckets = min(buckets + 1, MAX_BUCKETS)
+        self._spool, self._names, self._next_bucket = Spool(scratch, self.buckets), Names(), 0
+        # By series number:
+        self._ids: list[str] = []
+        self._groups, self._buckets = np.empty(0, np.int64), np.empty(0, np.uint16)
         self._kinds: dict[str, int] = {}
-        self._lock = Lock()
-        self._pages = {"demand": page_counts(connection, tables.demand)}
-        for role in ("events", "overrides"):
-            table = find_relation(connection, tables.own_schema, OWN_TABLES[role])
-            self._pages[role] = page_counts(connection, table) if table else []
-        by_size = sum(self._pages["demand"]) // (PAGES_PER_BATCH * share.of)
-        batches = by_size if share.series is None else len(share.series) // SERIES_PER_BATCH
-        self.batches = min(batches + 1, MAX_BATCHES)
-        self._spool = Spool(scratch, self.batches)
-        shared = connection.execute(
-            tables.sql("SELECT date, end_date, kind FROM {events} WHERE unique_id IS NULL")
-        )
-        self._for_all = np.array(
-            [
-                (-1, to_day(start), (end - start).days + KIND * self._kind(kind))
-                for start, end, kind in shared
-            ],
-            ROW,
-        )
-
-    def tasks(self) -> list[Callable[[Connection], None]]:
-        readers = {"demand": self._demand, "events": self._events, "overrides": self._overrides}
-        return [
-            partial(read, order, query)
-            for role, read in readers.items()
-            for order, query in enumerate(self._queries(role))
+        for_all = tables.sql("SELECT date, end_date - date, kind FROM {events} WHERE unique_id IS NULL")
+        shared = [
+            (-1, to_day(day), days + KIND * self._kind(kind))
+            for day, days, kind in connection.execute(for_all)
         ]
+        self._events_for_all = np.array(shared, ROW)
 
-    def batch(self, number: int) -> Batch:
-        demand, events = self._spool.get("demand", number), self._spool.get("events", number)
-        ids = self._ids[number :: self.batches]
+    def park(self, answer: Answer) -> None:
+        self.first_bare_page = min(self.first_bare_page, answer.first_bare_page)
+        for piece in answer.pieces:
+            if len(piece.days):
+                rows = self._rows(piece)
+                self._spool.put(piece.stream, rows, self._buckets.take(rows["series"]))
+
+    def batches(self) -> list[Callable[[], Batch]]:
+        """A function that loads each batch. A bucket with too many rows gives several."""
+        order = np.argsort(self._buckets, kind="stable")
+        members = np.split(order, np.searchsorted(self._buckets[order], np.arange(1, self.buckets)))
+        self._ranks, loaders = np.empty(len(order), np.int32), []
+        for bucket, series in enumerate(members):
+            parts = min(-(-int(self._spool.sizes[bucket]) // BATCH_ROWS), len(series))
+            self._ranks[series] = np.arange(len(series))
+            loaders += [
+                partial(self._batch, bucket, series[part::parts], part, parts) for part in range(parts)
+            ]
+        return list(loaders)
+
+    def _rows(self, piece: Piece) -> Rows:
+        rows, keyless = np.empty(len(piece.days), ROW), np.isnan(piece.days)
+        rows["series"], rows["value"] = self._names.number(piece.ids, len(rows)), piece.values
+        with np.errstate(invalid="ignore"):
+            rows["day"] = piece.days
+        if piece.kinds:
+            kinds, lengths = zip(*piece.kinds, strict=True)
+            rows["value"] += KIND * np.repeat([self._kind(kind) for kind in kinds], lengths)
+        if new := self._names.texts(len(self._ids)):
+            self._deal(new)
+        self.rows_without_key += int(np.count_nonzero(keyless))
+        return rows[~keyless] if keyless.any() else rows
+
+    def _deal(self, new: list[str]) -> None:
+        """Spread new series evenly over the buckets, with those of one group side by side."""
+        groups, used = self._group(new), min(self.buckets, len(new))
+        buckets = np.empty(len(new), np.uint16)
+        places = self._next_bucket + np.arange(len(new)) * used // len(new)
+        buckets[np.argsort(groups, kind="stable")] = places % self.buckets
+        self._next_bucket += used
+        self._ids += new
+        self._groups, self._buckets = np.append(self._groups, groups), np.append(self._buckets, buckets)
+
+    def _kind(self, name: str) -> int:
+        return self._kinds.setdefault(name, len(self._kinds))
+
+    def _batch(self, bucket: int, members: Ints, part: int, parts: int) -> Batch:
+        def load(stream: str) -> tuple[np.ndarray, Rows]:
+            """The stream's rows in this batch, and each one's position in `members`."""
+            pieces = self._spool.get(stream, bucket)
+            if parts > 1:
+                whole = (np.frombuffer(piece, ROW) for piece in pieces)
+                pieces = (rows[self._ranks[rows["series"]] % parts == part].tobytes() for rows in whole)
+            rows = np.frombuffer(b"".join(pieces), ROW)
+            return self._ranks.take(rows["series"]) // parts, rows
+
+        ids, (series, demand) = [self._ids[at] for at in members.tolist()], load("demand")
         # Events and overrides may name series that have no rows; those get no place in the panel.
-        series = demand["series"] // self.batches
         has_rows = np.bincount(series, minlength=len(ids)) > 0
         positions = np.where(has_rows, np.cumsum(has_rows) - 1, -1)
-        present = [name for name, wanted in zip(ids, has_rows.tolist(), strict=True) if wanted]
+        present = list(compress(ids, has_rows.tolist()))
         panel, _ = Panel.from_rows(present, positions[series], demand["day"], demand["value"])
         keys = row_keys(np.repeat(np.arange(len(present)), np.diff(panel.offsets)), panel.dates)
 
         def by_row(stream: str) -> Floats:
             """The stream's value for each row of the panel, or NaN."""
-            rows, values = self._spool.get(stream, number), np.full(len(keys), np.nan)
-            wanted = row_keys(positions[rows["series"] // self.batches], rows["day"])
+            (series, rows), values = load(stream), np.full(len(keys), np.nan)
+            wanted = row_keys(positions[series], rows["day"])
             at = np.searchsorted(keys, wanted)
             found = np.flatnonzero(at < len(keys))
             found = found[keys[at[found]] == wanted[found]]
             values[at[found]] = rows["value"][found]
             return values
 
-        overridden = by_row("overridden") == 0
+        overridden = by_row("overrides") == 0
         overridden[:-1] &= keys[:-1] != keys[1:]  # of two rows for one date, neither is the one meant
-        events = np.concatenate([events, self._for_all])
-        series = np.where(events["series"] < 0, len(ids), events["series"] // self.batches)
-        kind, days = np.divmod(events["value"].astype(np.int64), KIND)
-        starts, ends = events["day"], (events["day"] + days).astype(np.int32)
-        return Batch(
-            panel,
-            Events([*ids, None], series, starts, ends, list(self._kinds), kind),
-            by_row("stored"),
-            by_row("places"),
-            np.flatnonzero(overridden),
+        series, own = load("events")
+        series = np.append(series, np.full(len(self._events_for_all), len(ids)))
+        rows = np.concatenate([own, self._events_for_all])
+        kind, days = np.divmod(rows["value"].astype(np.int64), KIND)
+        events = Events(
+            [*ids, None], series, rows["day"], (rows["day"] + days).astype(np.int32), list(self._kinds), kind
         )
-
-    @cached_property
-    def _ids(self) -> list[str]:
-        return self.names.texts()
-
-    def _queries(self, role: str) -> Iterator[sql.Composed]:
-        """Queries that between them read each of the share's rows once."""
-        tables, share, read = self.tables, self.share, statement(f"read_{role}")
-        mine: sql.Composable = sql.SQL("true")
-        if share.of > 1:
-            name = tables.sql("coalesce({id}, '')" if role == "demand" else "unique_id")
-            hashed = '(hashtext({name} COLLATE "C") & 2147483647) % {of} = {number}'
-            mine = tables.sql(hashed, name=name, of=share.of, number=share.number)
-        if share.series is not None:
-            named = tables.in_series(share.series) if role == "demand" else tables.in_own(share.series)
-            yield tables.sql(read, wanted=sql.SQL(" AND ").join([named, mine]))
-            return
-        each = tables.sql(
-            read, wanted=tables.sql("d.ctid >= r.first AND d.ctid < r.past AND {mine}", mine=mine)
-        )
-        query = "SELECT x.* FROM unnest({firsts}::tid[], {pasts}::tid[]) r(first, past), LATERAL ({each}) x"
-        ranges = page_ranges(self._pages[role], PAGES_PER_RANGE * share.of)
-        for start in range(0, len(ranges), RANGES_PER_READ):
-            firsts, pasts = np.char.mod("(%d,0)", ranges[start : start + RANGES_PER_READ]).T.tolist()
-            yield tables.sql(query, firsts=firsts, pasts=pasts, each=each)
-
-    def _demand(self, order: int, query: sql.Composed, connection: Connection) -> None:
-        ids, points, stored_ids, stored = self._fetch(connection, query, 4)
-        self._park("demand", order, ids, *_unpack(points, POINT))
-        days, values, pages, lines = _unpack(stored, PLACED_POINT)
-        self._park("stored", order, stored_ids, days, values)
-        self._park("places", order, stored_ids, days, pages * 65_536.0 + lines)
-
-    def _events(self, order: int, query: sql.Composed, connection: Connection) -> None:
-        kinds, ids, points = self._fetch(connection, query, 3)
-        counts = [len(part) // POINT.itemsize for part in points]
-        starts, lengths = _unpack(points, POINT)
-        kind = np.repeat([self._kind(name) for name in kinds], counts)
-        self._park("events", order, ids, starts, lengths + KIND * kind)
-
-    def _overrides(self, order: int, query: sql.Composed, connection: Connection) -> None:
-        ids, points = self._fetch(connection, query, 2)
-        self._park("overridden", order, ids, *_unpack(points, POINT))
-
-    def _fetch(self, connection: Connection, query: sql.Composed, columns: int) -> list[list]:
-        """The values in each column of the answer, without its NULLs."""
-        if self.share.series is None:  # a scan of the whole table for each range would be quadratic
-            set_local(connection, enable_seqscan="off", max_parallel_workers_per_gather=0)
-        rows = connection.execute(query, binary=True).fetchall()
-        return [[row[at] for row in rows if row[at] is not None] for at in range(columns)]
-
-    def _park(self, stream: str, order: int, ids: list[bytes], days: Floats, values: Floats) -> None:
-        if not ids:
-            return
-        rows, keyless = np.empty(len(days), ROW), np.isnan(days)
-        rows["series"] = self.names.number(b"\0".join([*ids, b""]), len(days))
-        with np.errstate(invalid="ignore"):
-            rows["day"], rows["value"] = days, values
-        if keyless.any():
-            rows = rows[~keyless]
-            with self._lock:
-                self.rows_without_key += int(keyless.sum())
-        self._spool.put(stream, order, rows)
-
-    def _kind(self, name: str) -> int:
-        with self._lock:
-            return self._kinds.setdefault(name, len(self._kinds))
-
-
-def _unpack(parts: list[bytes], layout: np.dtype) -> list[np.ndarray]:
-    records = np.frombuffer(b"".join(parts), layout)
-    return [records[name] for name in layout.names or ()]
-
-
-def page_ranges(sizes: Sequence[int], pages: int) -> list[tuple[int, int]]:
-    """Ranges of page numbers that each cover about `pages` pages, summed over partitions of `sizes`."""
-    edges = np.unique([0, *sizes])
-    below = np.array([np.minimum(sizes, edge).sum() for edge in edges])
-    cuts = np.unique(
-        np.interp(np.arange(0, max(below[-1], 1), pages), below, edges).astype(np.int64)
-    ).tolist()
-    return list(zip(cuts, [*cuts[1:], 2**32 - 2], strict=True))  # the last is open, whatever `sizes` missed
+        groups = self._groups[members[has_rows]]
+        return Batch(panel, groups, events, by_row("stored"), by_row("places"), np.flatnonzero(overridden))

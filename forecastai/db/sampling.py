@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from forecastai.db.connection import Connection, Target, connect, prepare
-from forecastai.db.reading import Batch, Reader, Share
+from forecastai.db.reading import Batch, Reader
+from forecastai.db.scanning import Share
 from forecastai.db.tables import Tables, inspect_tables, statement
 from forecastai.errors import ForecastaiError
 from forecastai.panel import Events, Panel, offsets_of
@@ -21,9 +22,9 @@ def read_sample(target: Target, size: int, seed: int) -> tuple[Panel, Events]:
         if not series:
             raise ForecastaiError(f"{tables.demand.label} in {target.name} has no demand. Load some first.")
         reader = Reader(connection, tables, Share(series), scratch)
-        for task in reader.tasks():
-            task(connection)
-        return _joined([reader.batch(number) for number in range(reader.batches)])
+        for scan in reader.scans:
+            reader.park(scan.fetch(connection))
+        return _joined([load() for load in reader.batches()])
 
 
 def sample_ids(connection: Connection, tables: Tables, size: int, seed: int) -> list[str]:

@@ -15,7 +15,7 @@ from forecastai.panel import Days, Floats, Ints
 
 @dataclass(frozen=True)
 class Findings:
-    """The rows that are flagged or overridden, named as the staging table's columns are."""
+    """The rows that are flagged, overridden or to be put back, named as the staging table's columns are."""
 
     date: Days
     qty: Floats
@@ -54,6 +54,7 @@ def staging(target: Target, tables: Tables, run_id: int, share: int) -> Iterator
     """Stage one share, all or nothing, in place of whatever an earlier try at it left."""
     with transaction(target) as connection:
         hold_share(connection, tables, run_id, share)
+        connection.execute("SELECT pg_current_xact_id()")  # counts as one writer, even with nothing to stage
         clear = "DELETE FROM {staging} WHERE run_id = {run} AND share = {share}"
         connection.execute(tables.sql(clear, run=run_id, share=share))
         yield Stage(connection, tables, run_id, share)

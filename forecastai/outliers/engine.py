@@ -25,11 +25,20 @@ CHUNK_SLOTS = 131_072  # a chunk's arrays stay in cache, and Python's share of t
 
 
 def clean_panel(
-    panel: Panel, settings: Settings, as_of: dt.date, events: Events | None = None, workers: int | None = None
+    panel: Panel,
+    settings: Settings,
+    as_of: dt.date,
+    events: Events | None = None,
+    workers: int | None = None,
+    segment: Ints | None = None,
 ) -> Result:
-    """Judge and correct every series, leaving out periods that have not ended before `as_of`."""
+    """Judge and correct every series, leaving out periods that have not ended before `as_of`.
+
+    A caller that already has `assign_segments` of the panel may pass it as `segment`.
+    """
     job = _Job(panel, events)
-    segment = assign_segments(panel.ids, settings)
+    if segment is None:
+        segment = assign_segments(panel.ids, settings)
     sizes = np.bincount(segment, minlength=len(settings.rule_sets))
     job.tally.series_by_segment.update(dict(zip(settings.segment_names, sizes.tolist(), strict=False)))
     if job.events:  # so that a policy which meets no event is seen

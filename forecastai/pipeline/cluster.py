@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
-from forecastai.db.reading import Share
+from forecastai.db.scanning import Share
 from forecastai.errors import ForecastaiError, InputError
 from forecastai.pipeline.share import Job, Outcome, Progress, clean_share
 from forecastai.version import __version__

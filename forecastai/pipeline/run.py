@@ -17,9 +17,10 @@ from forecastai.db import locks, runs
 from forecastai.db.catalog import obstacle_to_updates
 from forecastai.db.connection import Connection, Target, explained, transaction
 from forecastai.db.publishing import Published, Publisher
-from forecastai.db.reading import Share
 from forecastai.db.runs import Summary
+from forecastai.db.scanning import Share
 from forecastai.db.series import require_series
+from forecastai.db.snapshots import Snapshot, take_snapshot
 from forecastai.db.staging import hold_share
 from forecastai.db.tables import Tables, inspect_tables
 from forecastai.errors import BusyError, ForecastaiError, InputError
@@ -79,14 +80,12 @@ class _Run:
                 f"The outliers and overrides in the schema {tables.own_schema} belong to {other}. Give "
                 f"{tables.demand.label} another database.own_schema, or take them over with --force."
             )
-        # TRUNCATE ignores snapshots, so it is locked out before ours is taken.
-        connection.execute(tables.sql("LOCK TABLE {demand} IN ACCESS SHARE MODE"))
-        [(snapshot,)] = connection.execute("SELECT pg_export_snapshot()")
+        snapshot = take_snapshot(connection, tables)
         if options.series is not None:
             require_series(connection, tables, options.series)
 
         outcome, shares = self._clean(
-            Job(self.target, tables, snapshot, self.settings, self.as_of, self.run_id)
+            Job(self.target, tables, snapshot.name, self.settings, self.as_of, self.run_id)
         )
         if not outcome.tally.rows:
             raise ForecastaiError(
@@ -98,7 +97,7 @@ class _Run:
         cleaned = time.perf_counter()
         if self.run_id and summary["status"] == "published":
             self.progress("publish", 0, 1)
-            summary |= asdict(self._publish(connection, tables, self.run_id, outcome, shares))
+            summary |= asdict(self._publish(connection, tables, self.run_id, outcome, shares, snapshot))
             self.progress("publish", 1, 1)
         ended = time.perf_counter()
         seconds = {**outcome.seconds, "publish": ended - cleaned, "total": ended - self.started}
@@ -156,7 +155,13 @@ class _Run:
         return summary
 
     def _publish(
-        self, connection: Connection, tables: Tables, run_id: int, outcome: Outcome, shares: int
+        self,
+        connection: Connection,
+        tables: Tables,
+        run_id: int,
+        outcome: Outcome,
+        shares: int,
+        snapshot: Snapshot,
     ) -> Published:
         for share in range(shares):
             hold_share(connection, tables, run_id, share)
@@ -167,7 +172,7 @@ class _Run:
                 f"{outcome.rows_staged:,} rows were staged, but {staged:,} are there. Run again."
             )
         publisher = Publisher(connection, tables, run_id, self.options.series)
-        return publisher.publish_run()
+        return publisher.publish_run(snapshot, shares, outcome.first_unstaged_page)
 
     def record_failure(self, error: BaseException) -> None:
         if self.tables is None or self.options.dry_run:

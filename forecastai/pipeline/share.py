@@ -5,28 +5,33 @@ from __future__ import annotations
 import datetime as dt
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import BinaryIO, TypeVar
 
-import numpy as np
 import psycopg
 
 from forecastai.db.connection import Connection, Target, explained, transaction
-from forecastai.db.packing import Coded
-from forecastai.db.reading import Batch, Reader, Share
-from forecastai.db.staging import Findings, staging
+from forecastai.db.reading import Batch, Reader
+from forecastai.db.scanning import NO_PAGE, Answer, Scan, Share
+from forecastai.db.staging import staging
 from forecastai.db.tables import Tables
 from forecastai.errors import ForecastaiError
 from forecastai.outliers.engine import clean_panel
-from forecastai.outliers.result import CORRECTIONS, METHODS, Result
+from forecastai.outliers.segments import assign_segments
 from forecastai.outliers.tally import Tally
+from forecastai.pipeline.findings import findings_of
 from forecastai.settings import Settings
 
+SPARE_RESULTS = 4  # enough to keep the server reading while our first kernel loads
+
+T = TypeVar("T")
+R = TypeVar("R")
 Progress = Callable[[str, int, int], None]  # the phase, its steps done, and its steps in all
 
 
@@ -51,12 +56,14 @@ class Outcome:
     tally: Tally = field(default_factory=Tally)
     rows_without_key: int = 0
     rows_staged: int = 0
+    first_unstaged_page: int = NO_PAGE  # from here on, rows that are not staged need their qty copied
     seconds: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: Outcome) -> None:
         self.tally.add(other.tally)
         self.rows_without_key += other.rows_without_key
         self.rows_staged += other.rows_staged
+        self.first_unstaged_page = min(self.first_unstaged_page, other.first_unstaged_page)
         self.seconds |= other.seconds  # shares run side by side, so the slowest counts
 
 
@@ -67,78 +74,58 @@ def clean_share(job: Job, share: Share, workers: int, progress: Progress = silen
         with explained(job.target), tempfile.TemporaryFile() as scratch, ExitStack() as stack:
             reader = _read(job, share, scratch, workers, progress)
             read = time.perf_counter()
-            stage = job.run_id and stack.enter_context(
-                staging(job.target, job.tables, job.run_id, share.number)
-            )
-            inner = max(workers // reader.batches, 1)
+            stage = None
+            if job.run_id:
+                stage = stack.enter_context(staging(job.target, job.tables, job.run_id, share.number))
+            batches = reader.batches()
+            threads = max(workers // max(len(batches), 1), 1)
 
-            def clean(number: int) -> Outcome:
-                batch = reader.batch(number)
-                result = clean_panel(batch.panel, job.settings, job.as_of, batch.events, inner)
-                findings = findings_of(batch, result)
+            def clean(load: Callable[[], Batch]) -> Outcome:
+                batch = load()
+                result = clean_panel(
+                    batch.panel, job.settings, job.as_of, batch.events, threads, batch.groups
+                )
+                findings, complete = findings_of(batch, result)
                 if stage:
                     stage.add(findings)
-                return Outcome(result.tally, rows_staged=len(findings.date))
+                return Outcome(result.tally, 0, len(findings.date), NO_PAGE if complete else 0)
 
+            outcome.add(Outcome(Tally(), reader.rows_without_key, 0, reader.first_bare_page))
             with _threads(workers, [stage.connection] if stage else []) as pool:
-                for done in _counted(
-                    pool.map(clean, range(reader.batches)), "clean", reader.batches, progress
-                ):
+                for done in _in_order(pool, clean, batches, workers, partial(progress, "clean")):
                     outcome.add(done)
     except OSError as error:
         folder = tempfile.gettempdir()
         raise ForecastaiError(
             f"Cannot park rows in {folder}: {error.strerror}. Set TMPDIR to a larger disk."
         ) from None
-    outcome.rows_without_key = reader.rows_without_key
     outcome.seconds.update({"read": read - started, "clean": time.perf_counter() - read})
     return outcome
 
 
-def _read(job: Job, share: Share, scratch: Any, workers: int, progress: Progress) -> Reader:
+def _read(job: Job, share: Share, scratch: BinaryIO, workers: int, progress: Progress) -> Reader:
     with ExitStack() as stack:
         connections = [stack.enter_context(transaction(job.target, job.snapshot))]
-        reader = Reader(connections[0], job.tables, share, scratch)
-        tasks = reader.tasks()
-        while len(connections) < min(workers, reader.batches):
+        reader = Reader(
+            connections[0], job.tables, share, scratch, partial(assign_segments, settings=job.settings)
+        )
+        while len(connections) < min(workers, reader.buckets):
             connections.append(stack.enter_context(transaction(job.target, job.snapshot)))
         idle: SimpleQueue[Connection] = SimpleQueue()
         for connection in connections:
             idle.put(connection)
 
-        def read(task: Callable[[Connection], None]) -> None:
+        def fetch(scan: Scan) -> Answer:
             connection = idle.get()
             try:
-                task(connection)
+                return scan.fetch(connection)
             finally:
                 idle.put(connection)
 
         with _threads(len(connections), connections) as pool:
-            list(_counted(pool.map(read, tasks), "read", len(tasks), progress))
+            for answer in _in_order(pool, fetch, reader.scans, workers, partial(progress, "read")):
+                reader.park(answer)
     return reader
-
-
-def findings_of(batch: Batch, result: Result) -> Findings:
-    """The rows to stage: those that are flagged, and those that have an override to apply."""
-    panel, wanted = batch.panel, result.is_outlier.copy()
-    wanted[batch.overridden] = np.isfinite(panel.values[batch.overridden])
-    rows = np.flatnonzero(wanted)
-    flagged = result.is_outlier[rows]
-    return Findings(
-        date=panel.dates[rows],
-        qty=panel.values[rows],
-        stored=batch.stored[rows],
-        place=np.nan_to_num(batch.places[rows], nan=-1).astype(np.int64),
-        suggested=np.where(flagged, result.corrected[rows], np.nan),
-        z_score=result.z_score[rows],
-        lower_bound=result.lower[rows],
-        upper_bound=result.upper[rows],
-        expected=result.expected[rows],
-        unique_id=Coded(panel.ids, panel.series_of(rows)),
-        detection_method=Coded(METHODS, np.where(flagged, result.method[rows], -1)),
-        correction_method=Coded(CORRECTIONS, result.correction[rows]),
-        reason=Coded(result.reasons, result.reason[rows]),
-    )
 
 
 @contextmanager
@@ -155,8 +142,18 @@ def _threads(workers: int, connections: list[Connection]) -> Iterator[ThreadPool
             raise
 
 
-def _counted(results: Iterable[Any], phase: str, total: int, progress: Progress) -> Iterator[Any]:
-    progress(phase, 0, total)
-    for done, result in enumerate(results, 1):
-        progress(phase, done, total)
-        yield result
+def _in_order(
+    pool: ThreadPoolExecutor,
+    work: Callable[[T], R],
+    items: Sequence[T],
+    workers: int,
+    progress: Callable[[int, int], None],
+) -> Iterator[R]:
+    """Like `pool.map`, but only a little ahead of the caller, so that results do not pile up."""
+    ahead = workers + SPARE_RESULTS
+    pending = deque(pool.submit(work, item) for item in items[:ahead])
+    for done in range(len(items)):
+        progress(done, len(items))
+        yield pending.popleft().result()
+        pending.extend(pool.submit(work, item) for item in items[done + ahead : done + ahead + 1])
+    progress(len(items), len(items))

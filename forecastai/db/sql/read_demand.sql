@@ -6,6 +6,7 @@ SELECT string_agg(coalesce(textsend({id}), ''), '\x00'),
        -- The corrections that stand now, and their rows' places: publishing need not look those up again.
        string_agg(textsend({id}), '\x00') FILTER (WHERE {d_corrected} <> {copy} AND {keyed}),
        string_agg(point_send(point({day} - date '1970-01-01', coalesce({corrected}, 'NaN'))) || tidsend(d.ctid), '')
-           FILTER (WHERE {d_corrected} <> {copy} AND {keyed})
+           FILTER (WHERE {d_corrected} <> {copy} AND {keyed}),
+       tidsend(min(d.ctid) FILTER (WHERE ({d_corrected} IS NULL) <> ({d_qty} IS NULL) AND {keyed}))
 FROM {demand} d
 WHERE {wanted}

@@ -1,5 +1,5 @@
--- The one scan of the demand table. It copies qty to new rows, takes back corrections that no longer
--- stand, and notices staged rows that someone changed after we read them.
+-- A scan of the demand table. It copies qty to new rows, takes back corrections that have lapsed,
+-- and notices staged rows that someone changed after we read them.
 --
 -- NOT IN is a hashed filter, so rows are updated in page order. As NOT EXISTS, PostgreSQL 16 and later
 -- hash the demand table instead, and a first run is ten times slower. No side of it may be NULL.

@@ -10,6 +10,7 @@ WITH due AS MATERIALIZED (
     ) s
     -- A row that has left its place was updated or deleted after we read it.
     WHERE CASE WHEN target IS DISTINCT FROM stored THEN true
+               WHEN {undisturbed} THEN false
                ELSE (SELECT true FROM {demand} d WHERE d.ctid = s.at AND {match} LIMIT 1) IS NULL END
 ), by_place AS (
     UPDATE {demand} d SET {corrected_column} = coalesce(s.target::{corrected_type}, {copy})
