@@ -75,7 +75,7 @@ def test_the_python_example_runs():
     ("module", "heavy"),
     [
         ("forecastai.cli", "numpy pydantic psycopg rich"),
-        ("forecastai.pipeline.run", "pandas polars sqlalchemy statsmodels matplotlib scipy.stats"),
+        ("forecastai.pipeline.run", "numba pandas polars sqlalchemy statsmodels matplotlib scipy.stats"),
     ],
 )
 def test_help_and_the_nightly_run_import_only_what_they_need(module, heavy):

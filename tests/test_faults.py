@@ -156,7 +156,7 @@ def test_every_connection_reads_one_snapshot(db, monkeypatch):
 
 
 @pytest.mark.parametrize("runs_before", [0, 1])
-@pytest.mark.parametrize("moment", [(share, "clean_panel"), (Publisher, "publish_run")])
+@pytest.mark.parametrize("moment", [(share, "findings_of"), (Publisher, "publish_run")])
 def test_a_qty_that_changes_after_the_read_gets_its_new_value_and_no_flag(
     db, monkeypatch, runs_before, moment
 ):

@@ -7,7 +7,7 @@ import click
 
 from forecastai.cli import options
 from forecastai.cli.reading import demand_reading_options
-from forecastai.cli.terminal import plain, print_json, progress_bars
+from forecastai.cli.terminal import plain, print_json, progress_bars, tell
 from forecastai.files.options import ReadOptions
 
 MAX_SAMPLE = 5000  # intervals are then a fifth as wide as the default's, and resampling takes 500 MB
@@ -73,7 +73,7 @@ def evaluate(
         from forecastai.files.planner import read_events
 
         events = read_events(
-            events_file, ReadOptions(encoding=reading.encoding, date_order=reading.date_order)
+            events_file, ReadOptions(encoding=reading.encoding, date_order=reading.date_order), tell
         )
     if file:
         from forecastai.files.demand import read_demand

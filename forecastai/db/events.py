@@ -11,6 +11,7 @@ from psycopg.rows import dict_row
 
 from forecastai.db import locks
 from forecastai.db.connection import Connection, set_local
+from forecastai.db.packing import POSTGRES_EPOCH, Coded, copy_binary
 from forecastai.db.tables import Tables, statement
 from forecastai.panel import Events
 
@@ -38,8 +39,6 @@ class EventFilters:
 
 def store_events(connection: Connection, tables: Tables, events: Events) -> tuple[int, int]:
     """Add events, or move the end of one with the same series, start and kind. Returns both counts."""
-    from forecastai.db.packing import POSTGRES_EPOCH, Coded, copy_binary  # numba is slow to import
-
     locks.wait_for(connection, locks.EVENTS, tables.own_schema)
     connection.execute(tables.sql("CREATE TEMP TABLE incoming_events (LIKE {events}) ON COMMIT DROP"))
     ids = [name or "" for name in events.ids]

@@ -1,4 +1,7 @@
-"""The bytes that go to and from PostgreSQL in bulk. Nothing here needs a connection."""
+"""The bytes that go to and from PostgreSQL in bulk. Nothing here needs a connection.
+
+Kernels are imported on first use, so that numba loads while the server is already reading.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from forecastai.kernels import packing as kernels
-from forecastai.kernels.packing import Numbers
 from forecastai.panel import offsets_of
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
@@ -25,7 +26,7 @@ class Names:
             np.zeros(1, np.int64),
         )
 
-    def number(self, text: bytes, rows: int) -> Numbers:
+    def number(self, text: bytes, rows: int) -> NDArray[np.int32]:
         """The numbers of the `rows` names in `text`, each of which ends in a NUL byte."""
         used = int(self._starts[self.count])
         if 2 * (self.count + rows) > len(self._table) or used + len(text) > len(self._pool):
@@ -36,9 +37,11 @@ class Names:
             self._add(known, count)
         return self._add(text, rows)
 
-    def _add(self, text: bytes, rows: int) -> Numbers:
+    def _add(self, text: bytes, rows: int) -> NDArray[np.int32]:
+        from forecastai.kernels.packing import number_names
+
         codes, state = np.empty(rows, np.int32), (self._table, self._pool, self._starts)
-        self.count = kernels.number_names(np.frombuffer(text, np.uint8), *state, self.count, codes)
+        self.count = number_names(np.frombuffer(text, np.uint8), *state, self.count, codes)
         return codes
 
     def texts(self, first: int = 0) -> list[str]:
@@ -56,6 +59,8 @@ class Coded:
 
 def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
     """Rows for `COPY ... FROM STDIN (FORMAT binary)`. An array keeps its width, and NaN is NULL."""
+    from forecastai.kernels.packing import copy_rows
+
     pieces, starts, sizes, nulls, used = [], [], [], [], 0
     for column in columns:
         if isinstance(column, Coded):
@@ -73,5 +78,5 @@ def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
         used += len(piece)
     start, size, null = (np.column_stack(part).ravel() for part in (starts, sizes, nulls))
     out = np.empty(2 * len(nulls[0]) + 4 * len(size) + size.sum(), np.uint8)
-    kernels.copy_rows(len(columns), np.frombuffer(b"".join(pieces), np.uint8), start, size, null, out)
+    copy_rows(len(columns), np.frombuffer(b"".join(pieces), np.uint8), start, size, null, out)
     return b"".join((COPY_HEADER, out.data, COPY_TRAILER))

@@ -22,13 +22,12 @@ from forecastai.db.scanning import NO_PAGE, Answer, Scan, Share
 from forecastai.db.staging import staging
 from forecastai.db.tables import Tables
 from forecastai.errors import ForecastaiError
-from forecastai.outliers.engine import clean_panel
 from forecastai.outliers.segments import assign_segments
 from forecastai.outliers.tally import Tally
 from forecastai.pipeline.findings import findings_of
 from forecastai.settings import Settings
 
-SPARE_RESULTS = 4  # enough to keep the server reading while our first kernel loads
+SPARE_RESULTS = 8  # enough to keep the server reading while numba loads
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -73,6 +72,8 @@ def clean_share(job: Job, share: Share, workers: int, progress: Progress = silen
     try:
         with explained(job.target), tempfile.TemporaryFile() as scratch, ExitStack() as stack:
             reader = _read(job, share, scratch, workers, progress)
+            from forecastai.outliers.engine import clean_panel  # not sooner: see db.packing
+
             read = time.perf_counter()
             stage = None
             if job.run_id:
