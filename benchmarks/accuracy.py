@@ -1,6 +1,6 @@
 """The tables of docs/accuracy.md: `outliers evaluate` on each panel, with R's tsclean as one more candidate.
 
-    python -m benchmarks.accuracy panels/*.csv.gz [--sample 200] [--seed 1] [--events FOLDER]
+    python -m benchmarks.accuracy panels/*.csv.gz [--sample 200] [--seed 1] [--events FOLDER] [--methods iqr]
 
 tsclean is left out, with a note, unless Rscript has the forecast package.
 """
@@ -89,6 +89,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--events", type=Path, help="a folder of event files, each named as its panel is")
+    parser.add_argument("--methods", nargs="*", help="the textbook methods to compare; all by default")
     given = parser.parse_args(arguments)
     peers = {"tsclean": tsclean} if has_tsclean() else {}
     if not peers:
@@ -102,7 +103,10 @@ def main(arguments: list[str] | None = None) -> None:
             panel, _ = Panel.from_rows(rows.ids, rows.series, rows.dates, rows.values)
             has_events = given.events and (given.events / path.name).exists()
             events = read_events(given.events / path.name, ReadOptions()) if has_events else None
-            candidates = cleaners(settings, events, given.workers) | peers
+            candidates = cleaners(settings, events, given.workers)
+            if given.methods is not None:
+                candidates = {key: candidates[key] for key in (NONE, CURRENT, "auto", *given.methods)}
+            candidates |= peers
             sample = draw(panel, given.sample, given.seed)
             groups = compare(sample, candidates, settings, dt.date.today(), given.seed, mapper).groups
             overall[name] = groups.pop(ALL)

@@ -77,6 +77,10 @@ def pattern(n, at, factor):
 KEPT = {
     "step up": ("MS", pattern(48, slice(30, None), 3)),
     "step down four weeks ago": ("W-MON", pattern(156, slice(152, None), 0.3)),
+    "launch late in a month": ("MS", np.repeat([0, 0.1, 1], [10, 1, 25])),
+    "newest up by 40%": ("MS", pattern(48, [47], 1.4)),
+    "newest two doubled": ("MS", pattern(48, [46, 47], 2)),
+    "newest three at 40%": ("W-MON", pattern(156, [153, 154, 155], 0.4)),
     "launch": ("W-MON", np.clip((np.arange(80) - 50) / 8, 0, 1)),
     "discontinued": ("MS", pattern(36, slice(30, None), 0)),
     "strike": ("W-MON", pattern(156, slice(70, 77), 0)),
@@ -104,6 +108,9 @@ FAULTS = {
     "burst": ([40, 41, 42], 4),
     "one in twelve": (list(range(3, 100, 11)), 5),
     "partial feed": ([40], 0.3),
+    "half a feed": ([40], 0.5),
+    "doubled until the period before last": ([97, 98], 2),
+    "last two lost": ([98, 99], 0),
     "lost feed": ([40, 41, 42], 0),
     "pieces for cases": ([40], 12),
     "tonnes for kilos": ([40], 0.001),
@@ -155,12 +162,32 @@ def test_a_small_slip_shows_in_a_smooth_series():
     assert flags(price * pattern(1000, 700, 1.2), "B") == [700]
 
 
-def test_undeclared_promotions_are_kept_but_not_a_unit_error():
+@pytest.mark.parametrize(("spread", "record", "slip"), [(0.3, 1500, 5000), (0.7, 4000, 10_000)])
+def test_undeclared_promotions_are_kept_but_not_a_typing_error(spread, record, slip):
     rng = np.random.default_rng(0)
-    lift = np.repeat(np.where(rng.random(60) < 0.3, rng.lognormal(1.5, 0.7, 60), 1), 2)
+    lift = np.repeat(np.where(rng.random(60) < 0.3, rng.lognormal(1.5, spread, 60), 1), 2)
     values = 100 * lift * noise(120, 0.2)
-    values[[30, 90]] = 4000, 500_000
+    values[[30, 90]] = record, slip
     assert flags(values, "W-MON") == [90]
+
+
+def test_frequent_gross_faults_do_not_vouch_for_each_other():
+    at = list(range(3, 260, 10))
+    assert flags(100 * noise(260, 0.1) * pattern(260, at, 50), "W-MON") == at
+
+
+def test_a_peak_that_moves_stays_out_of_the_level():
+    out = clean(100 * noise(104, 0.02) * pattern(104, [14, 21, 47, 74, 100], [10, 4, 4, 4, 4]), "2W-MON")
+    assert out.corrected_qty[out.is_outlier].to_dict() == {14: pytest.approx(100, abs=2)}
+
+
+@pytest.mark.parametrize("freq", CYCLE)
+def test_stockouts_before_the_first_sale_and_after_the_last_are_filled(freq):
+    at = [0, 1, 2, 57, 58, 59]
+    dates = pd.date_range("2018-01-01", periods=60, freq=freq)[at]
+    events = pd.DataFrame({"unique_id": 0, "date": dates, "kind": "stockout"})
+    out = clean(100 * noise(60) * pattern(60, at, 0), freq, events=events)
+    np.testing.assert_allclose(out.corrected_qty[at], 100, rtol=0.1)
 
 
 def test_a_series_that_is_unknown_half_of_the_time():

@@ -45,7 +45,10 @@ def read_zeros(y, sales, cycle):
     rate, weight = others(sold, counted * ~stray, 0.002, cycle)
     chance = (rate * weight + 3 * local) / (weight + 3)
     chance = np.select([closed, chance >= 0.75 - 1e-9], [0, 1], chance)
-    return chance, stray, stops / periods, len(sales) / (len(sales) + idle[inside].sum()), periods
+    due = (chance == 1) & ((y != 0) | stray)
+    if sales[0] and y[sales[0] - 1] == 0:
+        due[sales[0]] = False
+    return chance, due, stops / periods, len(sales) / (len(sales) + idle[inside].sum()), periods
 
 
 def median_line(z, season, sales):
@@ -91,7 +94,7 @@ def measure_noise(z, fit, trust, share, periods, caution, gap):
     for _ in range(21):
         core = sold & (abs(r) <= limit)
         leap = 2.2 * (1 + r[core].max(initial=0)) - 1 if share <= 0.95 else np.inf
-        reach = 3.3 * caution * np.sqrt(np.mean(r[core] ** 2 + 0.3 * (r * abs(r))[core]))
+        reach = 3 * caution * np.sqrt(np.mean(r[core] ** 2))
         limit = max(limit, min(reach, leap))
     squares = r[core] @ r[core]
     deviation = growth * np.sqrt(np.maximum(squares - core * r**2, 0) / np.maximum(core.sum() - core, 1))
@@ -101,7 +104,7 @@ def measure_noise(z, fit, trust, share, periods, caution, gap):
         steps[sold] = abs(np.diff(np.where(trust, z, fit)[sold], prepend=fit[sold][0]))
         moves, _ = others(steps, 1.0 * sold, 0.04, default=0.0)
         deviation = (deviation + np.minimum(0.8 * moves, 2 * deviation)) / 2
-    return deviation, 0.3 * (r[core] @ abs(r[core])) / squares if squares else 0, usual, leap
+    return deviation, usual, leap
 
 
 def recurring(signed, t, cycle, slack):
@@ -114,6 +117,18 @@ def recurring(signed, t, cycle, slack):
     return found[0] if len(found) <= (1 if slack else 2) else found[1]
 
 
+def with_news(y, z, line, width, low, high):
+    lower, upper = low.copy(), high.copy()
+    for held in 1, 2, 3:
+        run = np.flatnonzero(y >= 0)[-held:]
+        room = 1.225 ** (width * len(run))
+        for t in run:
+            rest = (z / line)[run[run != t]]
+            upper[t] = max(upper[t], min(high[t] * rest.min(initial=np.inf), line[t] * room))
+            lower[t] = min(lower[t], max(low[t] * rest.max(initial=0), line[t] / room))
+    return lower, upper
+
+
 def auto(y, frequency, sensitivity=1.0):
     """Rows of expected, lower and upper."""
     cycle, year, slack = CALENDARS[frequency]
@@ -122,47 +137,49 @@ def auto(y, frequency, sensitivity=1.0):
         return np.array([np.zeros(len(y)), 0 * judged, 0 * judged])
     typical = np.sort(y[sales])[(len(sales) - 1) // 2]
     z, sizes = np.sqrt(np.where(y > 0, y, 0) / typical), y[sales] / typical
-    chance, stray, stop_rate, share, periods = read_zeros(y, sales, cycle)
+    chance, due, stop_rate, share, periods = read_zeros(y, sales, cycle)
     caution = 1 + 8.5 / periods + 1 / len(sales)
     piece = min(step for step in [*sizes, *abs(np.diff(sizes))] if step > 1e-9)
     varied = 1 - (sizes == 1).sum() / periods
+    gross = z > 3.16 * median_line(z, np.ones(len(y)), sales)
+    slack *= int((np.diff(1 * gross) == 1).sum() <= 0.04 * len(y))
     lags = [(year, slack)] * (year > 0) + [(cycle, 0)] * (cycle < int(year))
 
-    trust, season = np.zeros(len(y)), np.ones(len(y))
+    trust, repeats, season = np.zeros(len(y)), np.zeros(len(y)), np.ones(len(y))
     for turn, width in enumerate([1.2, 1.2, sensitivity**-0.5]):
         season = fit_season(z, trust, cycle) if turn else season
         line = median_line(z, season, sales)
-        fit = fit_level(z, trust, season) if turn else line
-        deviation, lean, usual, leap = measure_noise(z, fit, trust, share, periods, caution, 7 if turn else 3)
+        fit = fit_level(z, trust * (1 - repeats), season) if turn else line
+        deviation, usual, leap = measure_noise(z, fit, trust, share, periods, caution, 7 if turn else 3)
         floor = fit * np.maximum(0.005 + 0.25 * (1 - share), np.minimum(0.4 * piece / fit**2, 0.04 + varied))
 
-        skew = 1 + 0.3 * min(caution**3, 6) * min(usual / 0.45, 1) ** 2 * (share > 0.95)
+        skew = 1 + 0.32 * min(caution**3, 6) * min(usual / 0.45, 1) ** 2 * (share > 0.95)
         rise = 3.6 * caution * (min(periods, 730) / 100) ** 0.125 * skew
-        rise *= np.maximum(np.sqrt(1 + lean) * deviation, floor)
+        rise *= np.maximum(deviation, floor)
         rise = np.minimum(rise, leap * np.maximum(fit, 1))
         swing = np.clip((z - season) / (z + season), -0.17, 0.17)[sales]
         centre = swing.sum() ** 2 / len(swing)
         correlation = (swing[1:] @ swing[:-1] - centre) / (swing @ swing - centre + 1e-12)
         lasting = correlation > max(0.27, 2.7 / np.sqrt(len(sales)))
-        if turn == 2 and share > 0.95 and usual >= 0.22 and lasting:
-            rise = np.maximum(rise, 24 * fit)
-        fall = np.maximum(7.5 * caution * np.maximum(np.sqrt(1 - lean) * deviation, floor), 0.2 * fit)
+        fall = np.maximum(5 * caution * (1 + 6 * stop_rate) * np.maximum(deviation, floor), 0.25 * fit)
         high = np.maximum(fit + width * rise, line + 0.9 * width * rise)
-        low = np.minimum(fit - width * fall, line - 0.9 * width * fall)
-        far_from_zero = fit > 4.6 * width * (1 + 13 * stop_rate) * np.maximum(deviation, floor)
-        low = np.where(far_from_zero, np.maximum(low, 0.2 * np.minimum(fit, line)), low)
-        low[(chance < 1) | ((y == 0) & ~stray)] = 0
+        if turn == 2 and share > 0.95 and usual >= 0.22 and lasting:
+            ranked, reached = np.sort(z[sales]), max(len(sales) // 50, 3)
+            record = ranked[-reached] * np.clip(ranked[reached - 1] ** -2, 1.73, 3.16)
+            high = np.maximum(high, fit + width * (record - fit))
+        low = due * np.minimum(fit - width * fall, line - 0.9 * width * fall)
 
+        repeats = np.zeros(len(y))
         plain = line / season if cycle == int(year) else line
         ratios = np.where((y >= 0) & (np.arange(len(y)) >= sales[0]), z / plain, np.nan)
         for t in np.flatnonzero(z > high):
             peak = max([recurring(ratios, t, *lag) for lag in lags], default=-np.inf)
             if peak * plain[t] - line[t] > 0.9 * rise[t]:
-                high[t] = max(high[t], peak * (plain[t] + 0.8 * width * rise[t]))
+                high[t], repeats[t] = max(high[t], peak * (plain[t] + width * rise[t])), 1
         for t in np.flatnonzero((z < low) & (y >= 0)):
             dip = -max([recurring(-ratios, t, *lag) for lag in lags], default=-np.inf)
             if line[t] - dip * plain[t] > 0.9 * min(fall[t], line[t]):
-                low[t] = min(low[t], dip * (plain[t] - 0.8 * width * fall[t]))
-        low = np.maximum(low, 0)
+                low[t], repeats[t] = min(low[t], dip * (plain[t] - width * fall[t])), 1
+        low, high = with_news(y, z, line, width, np.maximum(low, 0), high)
         trust = 1.0 * ((z > 0) & (low <= z) & (z <= high))
     return typical * np.array([chance * fit**2, judged * low**2, judged * high**2])

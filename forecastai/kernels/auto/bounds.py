@@ -3,11 +3,12 @@
 import numpy as np
 
 from forecastai.kernels.auto.expectation import Fit
+from forecastai.kernels.auto.news import allow_news
 from forecastai.kernels.auto.noise import DENSE, Floor, Noise, least_deviation
 from forecastai.kernels.auto.recurrence import Calendar, recurring
 from forecastai.kernels.auto.zeros import Selling
 from forecastai.kernels.jit import kernel
-from forecastai.panel import Floats
+from forecastai.panel import Flags, Floats
 
 # Deviations to the upper bound, for 100 periods. Longer histories show more of their tail, up to two years
 # of days.
@@ -15,24 +16,17 @@ RISE = 3.6
 TAIL_GROWTH = 0.125
 LONG_HISTORY = 730
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
-SKEW = 0.3
+SKEW = 0.32
 SKEWED = 0.45
 # A short series has seen little of that tail, so SKEW grows by the cube of the caution, as far as for a year.
 MOST_SKEW = 6.0
-# Roots stretch falls, and real dips are common (holidays, short months): one under a third is never flagged.
-FALL = 7.5
-SMALLEST_FALL = 0.2
-# Deviations to a zero, where zeros are unheard of. One stop in ZERO_HABIT periods doubles it.
-ZERO = 4.6
-ZERO_HABIT = 13.0
-NEAR_ZERO = 0.2  # in roots: under 4% of the level
-# The running median has seen the point itself, so it needs less room than the expectation.
-MEDIAN_ROOM = 0.9
-# Other cycles vouch for a point by going most of the way to its bound. It may then pass them by this much.
-ECHO = 0.9
-ECHO_ROOM = 0.8
-# Promotions that nobody declared reach hundreds of times the base, so only unit errors can be told from them.
-PROMOTION = 25.0  # in roots: 625 times
+# Roots stretch falls, and real dips are common (holidays, short months): one under 40% is never flagged.
+FALL = 5.0
+SMALLEST_FALL = 0.25
+# The more often sales stop, the less a low one means: one stop in this many periods doubles the margin.
+STOP_HABIT = 6.0
+# The running median has seen the point itself, so margins from it are smaller than from the expectation.
+ROOM = 0.9
 
 
 @kernel
@@ -44,14 +38,18 @@ def find_bounds(
     selling: Selling,
     calendar: Calendar,
     floor: Floor,
-    promoted: bool,
+    promotion: float,
     caution: float,
     width: float,
-) -> tuple[Floats, Floats]:
-    """The lower and upper bounds, in roots. `width` scales every margin."""
+) -> tuple[Floats, Floats, Flags]:
+    """The lower and upper bounds, in roots, and the slots whose bounds recurrence widened.
+
+    Anything up to `promotion` is believed. `width` scales every margin.
+    """
     sizes, line, season = fit
     lower, upper = np.empty(len(values)), np.empty(len(values))
     ratios, plain = np.empty(len(values)), np.empty(len(values))
+    repeats = np.zeros(len(values), np.bool_)
     launched = False
     for t in range(len(values)):
         launched |= values[t] > 0
@@ -62,30 +60,25 @@ def find_bounds(
     rises = RISE * caution * (min(selling.periods, LONG_HISTORY) / 100) ** TAIL_GROWTH
     if selling.share > DENSE:
         rises *= 1 + SKEW * min(caution**3, MOST_SKEW) * min((noise.usual / SKEWED) ** 2, 1.0)
-    to_zero = ZERO * width * (1 + ZERO_HABIT * selling.stop_rate)
-    up, down = np.sqrt(1 + noise.lean), np.sqrt(1 - noise.lean)
+    falls = FALL * caution * (1 + STOP_HABIT * selling.stop_rate)
 
     for t in range(len(values)):
-        size, deviation = sizes[t], noise.deviation[t]
-        least = least_deviation(floor, size)
-        rise = min(rises * max(up * deviation, least), noise.leap * max(size, 1.0))
-        if promoted:
-            rise = max(rise, (PROMOTION - 1) * size)
-        fall = max(FALL * caution * max(down * deviation, least), SMALLEST_FALL * size)
-        high = max(size + width * rise, line[t] + MEDIAN_ROOM * width * rise)
-        low = min(size - width * fall, line[t] - MEDIAN_ROOM * width * fall)
-        if size > to_zero * max(deviation, least):
-            low = max(low, NEAR_ZERO * min(size, line[t]))
-        if selling.chance[t] < 1 or (values[t] == 0 and not selling.stray[t]):
-            low = 0.0
+        size = sizes[t]
+        deviation = max(noise.deviation[t], least_deviation(floor, size))
+        rise = min(rises * deviation, noise.leap * max(size, 1.0))
+        fall = max(falls * deviation, SMALLEST_FALL * size)
+        high = max(size + width * max(rise, promotion - size), line[t] + ROOM * width * rise)
+        low = min(size - width * fall, line[t] - ROOM * width * fall) if selling.due[t] else 0.0
 
+        # Other cycles vouch for a point by going as far as its margin. The margin then starts from them.
         if roots[t] > high:
             echo = recurring(ratios, t, calendar, 1.0)
-            if echo * plain[t] - line[t] > ECHO * rise:
-                high = max(high, echo * (plain[t] + ECHO_ROOM * width * rise))
+            if echo * plain[t] - line[t] > ROOM * rise:
+                high, repeats[t] = max(high, echo * (plain[t] + width * rise)), True
         elif roots[t] < low and values[t] >= 0:
             echo = recurring(ratios, t, calendar, -1.0)
-            if line[t] - echo * plain[t] > ECHO * min(fall, line[t]):
-                low = min(low, echo * (plain[t] - ECHO_ROOM * width * fall))
+            if line[t] - echo * plain[t] > ROOM * min(fall, line[t]):
+                low, repeats[t] = min(low, echo * (plain[t] - width * fall)), True
         lower[t], upper[t] = max(low, 0.0), high
-    return lower, upper
+    allow_news(values, roots, line, width, lower, upper)
+    return lower, upper, repeats

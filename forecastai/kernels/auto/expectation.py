@@ -7,7 +7,7 @@ import numpy as np
 from forecastai.kernels.auto.medians import median3, median_line
 from forecastai.kernels.auto.smoothing import NEXT, SEASON_DRIFT, smooth
 from forecastai.kernels.jit import kernel
-from forecastai.panel import Floats, Ints
+from forecastai.panel import Flags, Floats, Ints
 
 # The trend under a season remembers half a cycle each way: a shorter memory would follow the season itself.
 TREND_CYCLES = 0.5
@@ -26,12 +26,18 @@ class Fit(NamedTuple):
 
 
 @kernel
-def fit_sales(roots: Floats, trust: Floats, sales: Ints, cycle: int) -> tuple[Fit, float]:
-    """The fit to the trusted sales, and the share of their seasonal pattern that was believed."""
+def fit_sales(roots: Floats, trust: Floats, repeats: Flags, sales: Ints, cycle: int) -> tuple[Fit, float]:
+    """The fit to the trusted sales, and the share of their seasonal pattern that was believed.
+
+    Those that `repeats` marks are season, and stay out of the level even if the pattern misses them.
+    """
     season, belief = (
         _fit_season(roots, trust, cycle) if 1 < cycle < len(roots) else (np.ones(len(roots)), 0.0)
     )
-    sizes = _fit_level(roots, trust, season, len(sales))
+    ordinary = np.empty(len(roots))
+    for t in range(len(roots)):
+        ordinary[t] = 0.0 if repeats[t] else trust[t]
+    sizes = _fit_level(roots, ordinary, season, len(sales))
     return Fit(sizes, median_line(roots, season, sales), season), belief
 
 

@@ -5,8 +5,9 @@ import numpy as np
 from forecastai.kernels.auto.bounds import find_bounds
 from forecastai.kernels.auto.expectation import Fit, fit_sales
 from forecastai.kernels.auto.medians import median_line, select
-from forecastai.kernels.auto.noise import DENSE, ERRATIC, find_floor, measure_noise, persistence
-from forecastai.kernels.auto.recurrence import Calendar
+from forecastai.kernels.auto.noise import DENSE, ERRATIC, find_floor, measure_noise
+from forecastai.kernels.auto.promotions import largest_promotion
+from forecastai.kernels.auto.recurrence import Calendar, without_chance_matches
 from forecastai.kernels.auto.zeros import read_zeros
 from forecastai.kernels.jit import kernel
 from forecastai.panel import Flags, Floats, Ints
@@ -21,9 +22,6 @@ FIRST_GAP = 3.0
 # Noise measured on few points may be too low by chance, as in Student's t. These widen every margin.
 FEW_PERIODS = 8.5
 FEW_SALES = 1.0
-# Promotions and price changes last, and faults strike at random: this correlation tells them apart.
-PERSISTENT = 0.27
-BEYOND_CHANCE = 2.7  # standard errors, for short series
 # The season is named in a reason when at least half of its pattern was believed.
 SEASONAL = 0.5
 # Ratios to the typical sale are held within this, so that their squares and quotients stay finite.
@@ -64,20 +62,22 @@ def _judge_series(
     selling = read_zeros(values, sales, calendar.cycle)
     floor = find_floor(roots, sales, selling)
     caution = 1 + FEW_PERIODS / selling.periods + FEW_SALES / len(sales)
-    persistent = max(PERSISTENT, BEYOND_CHANCE / np.sqrt(len(sales)))
 
-    trust, flat, belief = np.zeros(n), np.ones(n), 0.0
+    trust, repeats, flat, belief = np.zeros(n), np.zeros(n, np.bool_), np.ones(n), 0.0
     line = median_line(roots, flat, sales)
     fit = Fit(line, line, flat)
+    calendar = without_chance_matches(calendar, roots, line)
     for turn in range(ROUNDS):
         if turn:
-            fit, belief = fit_sales(roots, trust, sales, calendar.cycle)
+            fit, belief = fit_sales(roots, trust, repeats, sales, calendar.cycle)
         noise = measure_noise(roots, fit.sizes, trust, sales, selling, caution, GAP if turn else FIRST_GAP)
         last = turn == ROUNDS - 1
         erratic = selling.share > DENSE and noise.usual >= ERRATIC
-        promoted = last and erratic and persistence(roots, fit.season, sales) > persistent
+        promotion = largest_promotion(roots, fit.season, sales) if last and erratic else 0.0
         room = width if last else EARLY_WIDTH
-        low, high = find_bounds(values, roots, fit, noise, selling, calendar, floor, promoted, caution, room)
+        low, high, repeats = find_bounds(
+            values, roots, fit, noise, selling, calendar, floor, promotion, caution, room
+        )
         for t in sales:
             trust[t] = low[t] <= roots[t] <= high[t]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.kernels.auto.medians import median3, select
+from forecastai.kernels.auto.medians import select
 from forecastai.kernels.auto.smoothing import NEXT, TIE, smooth
 from forecastai.kernels.auto.zeros import Selling
 from forecastai.kernels.jit import kernel
@@ -18,12 +18,10 @@ FAULT_RATE = 0.02
 # So does anything beyond a clear gap: some upper quartiles, plus a fifth of a typical sale.
 GAP_ROOTS = 0.1
 # A residual within this many deviations joins the estimate, so a long unbroken tail counts as noise.
-JOIN = 3.3
+JOIN = 3.0
 MOST_JOINS = 20  # bounds the time; the estimate settles in a few
 # A few rare sales say little about their noise, but one this far above all the rest is a bulk order.
 LEAP = 2.2  # in roots: nearly 5 times
-# Share of the imbalance between rises and falls that is believed. Few points decide it.
-LEAN = 0.3
 # A series is dense when this share of its open periods sell; erratic when also its noise is near half a sale.
 DENSE = 0.95
 ERRATIC = 0.22
@@ -31,8 +29,6 @@ ERRATIC = 0.22
 MOVEMENT_DRIFT = 0.04
 NOISE_PER_MOVE = 0.8  # 0.89 for normal noise; real series also move with their level
 MOST_MOVEMENT = 2.0  # times the noise: a strong season is movement, but no surprise
-# Values are cut off at half and double the typical sale, which is this far in (root - 1) / (root + 1).
-SWING = 0.17
 # Counts vary by about 0.8 of the smallest sale or change, which is one piece or pack. A root moves by half.
 PIECE = 0.4
 # A series that hardly ever differs from one value is no small count: its floor is 8%, plus how often it does.
@@ -50,7 +46,6 @@ class Floor(NamedTuple):
 
 class Noise(NamedTuple):
     deviation: Floats  # per slot, in roots
-    lean: float  # rises have 1 + lean times the variance, and falls 1 - lean
     usual: float  # mean deviation over the sales
     leap: float  # the widest rise that is believed, at the typical size
 
@@ -66,7 +61,7 @@ def measure_noise(
     residuals = np.empty(len(sales))
     for i, t in enumerate(sales):
         residuals[i] = (roots[t] - fit[t]) / deviation[t]
-    limit, squares, imbalance, count, leap = _ordinary(residuals, selling, caution, gap)
+    limit, squares, count, leap = _ordinary(residuals, selling, caution, gap)
 
     usual, i = 0.0, 0
     for t in range(len(roots)):
@@ -81,16 +76,16 @@ def measure_noise(
         moves = _movement(roots, fit, trust, sales)
         for t in range(len(roots)):
             deviation[t] = (deviation[t] + min(NOISE_PER_MOVE * moves[t], MOST_MOVEMENT * deviation[t])) / 2
-    return Noise(deviation, LEAN * imbalance / squares if squares else 0.0, usual, leap)
+    return Noise(deviation, usual, leap)
 
 
 @kernel
 def _ordinary(
     residuals: Floats, selling: Selling, caution: float, gap: float
-) -> tuple[float, float, float, int, float]:
+) -> tuple[float, float, int, float]:
     """Grow a core of small residuals outward until the next is too far off, so that none masks another.
 
-    Gives the limit reached; the core's sum of squares, excess of rises over falls and count; and the leap.
+    Gives the limit reached; the core's sum of squares and count; and the leap.
     """
     last = len(residuals) - 1
     sizes = np.abs(residuals)
@@ -98,19 +93,18 @@ def _ordinary(
     apart = gap * caution * select(sizes, (3 * last + 2) // 4) + GAP_ROOTS
     limit = min(limit, apart) * (1 + TIE)  # rounding must not split equal residuals
     for joins in range(MOST_JOINS + 1):
-        squares, imbalance, count, largest = 0.0, 0.0, 0, 0.0
+        squares, count, largest = 0.0, 0, 0.0
         for residual in residuals:
             if abs(residual) <= limit:
                 squares += residual * residual
-                imbalance += residual * abs(residual)
                 count += 1
                 largest = max(largest, residual)
         leap = LEAP * (1 + largest) - 1 if selling.share <= DENSE else np.inf
-        reach = min(JOIN * caution * np.sqrt((squares + LEAN * imbalance) / count), leap)
+        reach = min(JOIN * caution * np.sqrt(squares / count), leap)
         if reach <= limit or joins == MOST_JOINS:
             break
         limit = reach
-    return limit, squares, imbalance, count, leap
+    return limit, squares, count, leap
 
 
 @kernel
@@ -122,20 +116,6 @@ def _movement(roots: Floats, fit: Floats, trust: Floats, sales: Ints) -> Floats:
         value = roots[t] if trust[t] else fit[t]
         steps[t], sold[t], last = abs(value - last), 1.0, value
     return smooth(steps, sold, NEXT, MOVEMENT_DRIFT, 0.0)
-
-
-@kernel
-def persistence(roots: Floats, season: Floats, sales: Ints) -> float:
-    """The correlation of each sale with the one before, season apart. No single spike can move it far."""
-    total = squares = products = last = 0.0
-    for t in sales:
-        swing = median3(-SWING, (roots[t] - season[t]) / (roots[t] + season[t]), SWING)
-        total += swing
-        squares += swing * swing
-        products += swing * last
-        last = swing
-    centre = total * total / len(sales)
-    return (products - centre) / (squares - centre + 1e-12)
 
 
 @kernel

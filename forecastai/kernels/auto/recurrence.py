@@ -10,12 +10,25 @@ from forecastai.panel import Floats
 # The nearest cycles, looked for on both sides so that the ends of a series have as many.
 CYCLES = (-1, 1, -2, 2, -3, 3, -4, 4)
 WITNESSES = 4
+# No season has gross peaks more than twice in 52 periods. Where they are that common, some meet by chance.
+GROSS = 3.16  # in roots: 10 times the level
+CROWDED = 0.04
 
 
 class Calendar(NamedTuple):
     cycle: int  # periods in the season that is fitted; 1 for none
     year: float  # periods in a year; 0 for none
     slack: int  # periods by which a yearly peak may move
+
+
+@kernel
+def without_chance_matches(calendar: Calendar, roots: Floats, line: Floats) -> Calendar:
+    """The calendar, with no slack if gross peaks are so common that slack would match any of them."""
+    peaks = 0
+    for t in range(1, len(roots)):
+        peaks += roots[t] > GROSS * line[t] and roots[t - 1] <= GROSS * line[t - 1]
+    crowded = peaks > CROWDED * len(roots)
+    return Calendar(calendar.cycle, calendar.year, 0 if crowded else calendar.slack)
 
 
 @kernel

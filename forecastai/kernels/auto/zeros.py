@@ -23,8 +23,8 @@ CERTAIN = 0.75
 
 class Selling(NamedTuple):
     chance: Floats  # of a sale, per slot
-    stray: Flags  # per slot: a zero that neither the season, a long stop nor habit explains
-    stop_rate: float  # runs of stray zeros per period
+    due: Flags  # per slot: a full sale is due, so that neither season, stop nor habit explains a shortfall
+    stop_rate: float  # short, unexplained runs of zeros per period
     share: float  # of the open periods that have a sale
     periods: float  # known ones from the first sale to the last
 
@@ -62,7 +62,10 @@ def read_zeros(values: Floats, sales: Ints, cycle: int) -> Selling:
 
     chance = smooth(sold, counted, NEXT, CHANCE_DRIFT, 1.0)
     total, weight = evidence(sold, counted, cycle, SEASON_DRIFT)
+    due = np.empty(n, np.bool_)
     for t in range(n):
         blend = (total[t] + LOCAL_WEIGHT * chance[t]) / (weight[t] + LOCAL_WEIGHT)
         chance[t] = 0.0 if closed[t] else blend if blend + TIE < CERTAIN else 1.0
-    return Selling(chance, stray, stops / periods, len(sales) / open_periods, periods)
+        due[t] = chance[t] == 1 and (values[t] != 0 or stray[t])
+    due[sales[0]] &= values[max(sales[0] - 1, 0)] != 0  # a launch may fall late in its period
+    return Selling(chance, due, stops / periods, len(sales) / open_periods, periods)
