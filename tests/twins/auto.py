@@ -79,7 +79,7 @@ def fit_level(z, trust, season):
     fits = [season * others(z / season, trust * season**2, drift)[0] for drift in (0.002, 0.02, 0.2, 2)]
     best = fits[0]
     for fit in fits[1:]:
-        if trust @ (z - fit) ** 2 * (1 + 8 / (z > 0).sum()) < trust @ (z - best) ** 2:
+        if trust @ (z - fit) ** 2 * (1 + 5 / (z > 0).sum()) < trust @ (z - best) ** 2:
             best = fit
     return best
 
@@ -153,7 +153,7 @@ def auto(y, frequency, sensitivity=1.0):
         deviation, usual, leap = measure_noise(z, fit, trust, share, periods, caution, 7 if turn else 3)
         floor = fit * np.maximum(0.005 + 0.25 * (1 - share), np.minimum(0.4 * piece / fit**2, 0.04 + varied))
 
-        skew = 1 + 0.32 * min(caution**3, 6) * min(usual / 0.45, 1) ** 2 * (share > 0.95)
+        skew = 1 + 0.4 * caution**2 * min(usual / 0.5, 1) ** 2 * (share > 0.95)
         rise = 3.6 * caution * (min(periods, 730) / 100) ** 0.125 * skew
         rise *= np.maximum(deviation, floor)
         rise = np.minimum(rise, leap * np.maximum(fit, 1))
@@ -161,13 +161,15 @@ def auto(y, frequency, sensitivity=1.0):
         centre = swing.sum() ** 2 / len(swing)
         correlation = (swing[1:] @ swing[:-1] - centre) / (swing @ swing - centre + 1e-12)
         lasting = correlation > max(0.27, 2.7 / np.sqrt(len(sales)))
-        fall = np.maximum(5 * caution * (1 + 6 * stop_rate) * np.maximum(deviation, floor), 0.25 * fit)
+        drop = 4.5 * (1 + 13 * stop_rate) * np.maximum(deviation, floor)
+        fall = np.maximum(caution**2 * drop, 0.25 * fit)
         high = np.maximum(fit + width * rise, line + 0.9 * width * rise)
         if turn == 2 and share > 0.95 and usual >= 0.22 and lasting:
             ranked, reached = np.sort(z[sales]), max(len(sales) // 50, 3)
-            record = ranked[-reached] * np.clip(ranked[reached - 1] ** -2, 1.73, 3.16)
+            record = ranked[-reached] * np.clip(ranked[reached - 1] ** -2, 1.73, 4.47)
             high = np.maximum(high, fit + width * (record - fit))
-        low = due * np.minimum(fit - width * fall, line - 0.9 * width * fall)
+        low = np.minimum(fit - width * fall, line - 0.9 * width * fall)
+        low = due * np.where(fit > width * drop, np.maximum(low, 0.2 * np.minimum(fit, line)), low)
 
         repeats = np.zeros(len(y))
         plain = line / season if cycle == int(year) else line

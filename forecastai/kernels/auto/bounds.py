@@ -16,15 +16,14 @@ RISE = 3.6
 TAIL_GROWTH = 0.125
 LONG_HISTORY = 730
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
-SKEW = 0.32
-SKEWED = 0.45
-# A short series has seen little of that tail, so SKEW grows by the cube of the caution, as far as for a year.
-MOST_SKEW = 6.0
+SKEW = 0.4
+SKEWED = 0.5
 # Roots stretch falls, and real dips are common (holidays, short months): one under 40% is never flagged.
-FALL = 5.0
+FALL = 4.5
 SMALLEST_FALL = 0.25
+NEAR_ZERO = 0.2  # in roots: under 4% of the level
 # The more often sales stop, the less a low one means: one stop in this many periods doubles the margin.
-STOP_HABIT = 6.0
+STOP_HABIT = 13.0
 # The running median has seen the point itself, so margins from it are smaller than from the expectation.
 ROOM = 0.9
 
@@ -57,18 +56,23 @@ def find_bounds(
         plain[t] = line[t] / season[t] if calendar.cycle == int(calendar.year) else line[t]
         ratios[t] = roots[t] / plain[t] if launched and values[t] >= 0 else np.nan
 
+    tail_caution = caution**2  # a short series has seen even less of its tails than of its noise
     rises = RISE * caution * (min(selling.periods, LONG_HISTORY) / 100) ** TAIL_GROWTH
     if selling.share > DENSE:
-        rises *= 1 + SKEW * min(caution**3, MOST_SKEW) * min((noise.usual / SKEWED) ** 2, 1.0)
-    falls = FALL * caution * (1 + STOP_HABIT * selling.stop_rate)
+        rises *= 1 + SKEW * tail_caution * min((noise.usual / SKEWED) ** 2, 1.0)
+    falls = FALL * (1 + STOP_HABIT * selling.stop_rate)
 
     for t in range(len(values)):
         size = sizes[t]
         deviation = max(noise.deviation[t], least_deviation(floor, size))
         rise = min(rises * deviation, noise.leap * max(size, 1.0))
-        fall = max(falls * deviation, SMALLEST_FALL * size)
+        fall = max(falls * tail_caution * deviation, SMALLEST_FALL * size)
         high = max(size + width * max(rise, promotion - size), line[t] + ROOM * width * rise)
-        low = min(size - width * fall, line[t] - ROOM * width * fall) if selling.due[t] else 0.0
+        low = min(size - width * fall, line[t] - ROOM * width * fall)
+        if not selling.due[t]:
+            low = 0.0
+        elif size > falls * width * deviation:  # next to nothing is no ordinary dip, and needs no caution
+            low = max(low, NEAR_ZERO * min(size, line[t]))
 
         # Other cycles vouch for a point by going as far as its margin. The margin then starts from them.
         if roots[t] > high:

@@ -14,7 +14,7 @@ TREND_CYCLES = 0.5
 # Memories of the level, from about 20 periods down to the two neighbours.
 LEVEL_DRIFTS = (0.002, 0.02, 0.2, 2.0)
 # A shorter memory must lower the squared error by that of this many sales, or it only chases noise.
-SHORTER_MEMORY_COST = 8.0
+SHORTER_MEMORY_COST = 5.0
 # Keeps the division by a seasonal index finite.
 SMALLEST_INDEX = 0.01
 

@@ -13,9 +13,9 @@ BEYOND_CHANCE = 2.7  # standard errors, for short series
 # Values are cut off at half and double the typical sale, which is this far in (root - 1) / (root + 1).
 SWING = 0.17
 # A promotion may top the recurring peaks by 3 times. An item that hardly sells between promotions answers
-# them more wildly: it gets the square of the depth of its recurring troughs, up to 10 times.
+# them more wildly: it gets the square of the depth of its recurring troughs, up to 20 times.
 LEAST_RECORD = 1.73  # in roots
-MOST_RECORD = 3.16
+MOST_RECORD = 4.47
 
 
 @kernel
