@@ -219,7 +219,7 @@ def test_a_deadlock_with_the_etl_is_retried(db):
     a_night_to_come(db)
     with ThreadPoolExecutor() as pool, holding(db, STOPS["correcting"]) as etl:
         etl.execute("SET deadlock_timeout = '1min'")
-        db.sql(f"ALTER DATABASE {db.name} SET deadlock_timeout = '1s'")
+        db.sql(f"ALTER DATABASE {db.name} SET deadlock_timeout = '3s'")
         running = pool.submit(db.run)
         assert blocked(db)
         etl.execute("UPDATE demand_actuals SET qty = qty WHERE corrected_qty IS NULL")
