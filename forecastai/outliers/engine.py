@@ -63,7 +63,7 @@ class _Job:
     """Chunks fill in their own rows of one result, and share its tally and reasons under a lock."""
 
     def __init__(self, panel: Panel, events: Events | None) -> None:
-        self.panel, self.result, self.lock = panel, Result.unjudged(panel), Lock()
+        self.panel, self.result, self.lock = panel, Result.blank(panel), Lock()
         self.tally = self.result.tally
         self.events = EventIndex(events, panel) if events is not None and len(events.series) else None
 
@@ -104,6 +104,7 @@ class _Job:
         self._store(verdicts, methods.report_z(grid, layout.grid.values))
 
     def finish(self) -> Result:
+        self.result.clear_unjudged()
         values, flagged = self.panel.values, np.flatnonzero(self.result.is_outlier)
         moved = np.abs(self.result.corrected[flagged] - values[flagged])
         clipped = self.result.correction[flagged] == CORRECTIONS.index("clip")
@@ -122,7 +123,7 @@ class _Job:
             events_unmatched=self.events.unmatched if self.events else 0,
             volume=float(volume),
             units_moved=float(units),
-            judged_by_day=_by_day(self.panel.dates[judged]),
+            judged_by_day=_by_day(self.panel.dates if judged.all() else self.panel.dates[judged]),
             flagged_by_day=_by_day(self.panel.dates[flagged]),
         )
         self.tally.add(totals)

@@ -33,10 +33,16 @@ class Result:
     tally: Tally
 
     @classmethod
-    def unjudged(cls, panel: Panel) -> Result:
+    def blank(cls, panel: Panel) -> Result:
+        """Its figures are unset until each row is judged or `clear_unjudged` is called."""
         rows = len(panel.values)
-        expected, lower, upper, z_score = np.full((4, rows), np.nan)
+        expected, lower, upper, z_score = np.empty((4, rows))
         method, correction = np.full((2, rows), -1, np.int8)
         flags, reason = np.zeros(rows, np.bool_), np.full(rows, -1, np.int32)
         figures = (expected, lower, upper, z_score)
         return cls(panel.values.copy(), flags, *figures, method, correction, reason, [], Tally())
+
+    def clear_unjudged(self) -> None:
+        rows = np.flatnonzero(self.method < 0)
+        for figure in (self.expected, self.lower, self.upper, self.z_score):
+            figure[rows] = np.nan

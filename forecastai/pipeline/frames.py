@@ -139,7 +139,7 @@ def _column(frame: pd.DataFrame, *names: str) -> pd.Series:
 
 def _ids(column: pd.Series) -> tuple[list[str], Ints]:
     """The distinct ids as text, and each row's position among them, or -1."""
-    codes, distinct = pd.factorize(column)
+    codes, distinct = _factorize(column)
     if isinstance(column.dtype, pd.StringDtype):
         return distinct.tolist(), codes
     texts = list(map(_text, distinct.tolist()))
@@ -147,6 +147,17 @@ def _ids(column: pd.Series) -> tuple[list[str], Ints]:
         places = {text: at for at, text in enumerate(dict.fromkeys(texts))}
         return list(places), np.array([*(places[text] for text in texts), -1])[codes]
     return texts, codes
+
+
+def _factorize(column: pd.Series) -> tuple[Ints, pd.Index]:
+    """`pandas.factorize`. Hashing Python strings is slow, so rows in a run of one id are looked up once."""
+    python_strings = isinstance(column.dtype, pd.StringDtype) and column.dtype.storage == "python"
+    if not (python_strings and column.dtype.na_value is not pd.NA and len(column) > 1):
+        return pd.factorize(column)
+    ids = np.asarray(column.array)
+    starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
+    codes, distinct = pd.factorize(column.iloc[starts])
+    return np.repeat(codes, np.diff(starts, append=len(ids))), distinct
 
 
 def _days(column: pd.Series) -> tuple[Days, Flags]:
