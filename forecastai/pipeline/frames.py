@@ -151,8 +151,11 @@ def _ids(column: pd.Series) -> tuple[list[str], Ints]:
 
 def _factorize(column: pd.Series) -> tuple[Ints, pd.Index]:
     """`pandas.factorize`. Hashing Python strings is slow, so rows in a run of one id are looked up once."""
-    python_strings = isinstance(column.dtype, pd.StringDtype) and column.dtype.storage == "python"
-    if not (python_strings and column.dtype.na_value is not pd.NA and len(column) > 1):
+    kind = column.dtype
+    python_strings = (
+        isinstance(kind, pd.StringDtype) and kind.storage == "python" and kind.na_value is not pd.NA
+    )
+    if not python_strings or column.empty:
         return pd.factorize(column)
     ids = np.asarray(column.array)
     starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
