@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from psycopg import errors, sql
+from psycopg import Cursor, errors, sql
 
 from forecastai.db import locks
 from forecastai.db.column_types import as_stored
@@ -39,34 +39,40 @@ class Publisher:
         chosen = as_stored(sql.SQL("chosen.value"), tables.corrected)
         self.undisturbed = False
         self.ours = tables.sql(OURS, run=run_id)
-        self.decided = tables.sql(statement("decided"), ours=self.ours, chosen_as_stored=chosen)
+        self.decided = tables.sql(
+            statement("decided"), ours=self.ours, own=tables.in_own(series), chosen_as_stored=chosen
+        )
 
-    def publish_run(self, snapshot: Snapshot, shares: int, first_unstaged_page: int) -> Published:
-        """Make both tables whole for the scope of a run that read `snapshot` and staged `shares`."""
+    def publish_run(self, snapshot: Snapshot, shares: int, first_bare_page: int | None) -> Published:
+        """Make both tables whole for the scope of a run that read `snapshot` and staged `shares`.
+
+        `first_bare_page` is where rows with no corrected_qty start, or None if lapsed rows were not staged.
+        """
         locks.wait_for(self.connection, locks.WRITING, self.tables.own_schema)
         # If nobody but our shares has written, the table is as we read it and need not be searched again.
-        self.undisturbed = snapshot.writers_since(self.connection) == shares
+        self.undisturbed = first_bare_page is not None and snapshot.writers_since(self.connection) == shares
         for _ in range(DEADLOCK_TRIES - 1):
             try:
                 with self.connection.transaction():
-                    return self._publish_run(first_unstaged_page)
+                    return self._publish_run(first_bare_page)
             except errors.DeadlockDetected:
                 self.undisturbed = False
-        return self._publish_run(first_unstaged_page)
+        return self._publish_run(first_bare_page)
 
-    def _publish_run(self, first_unstaged_page: int) -> Published:
+    def _publish_run(self, first_bare_page: int | None) -> Published:
         own, scope = self.tables.in_own(self.series), self.tables.in_series(self.series)
-        if not self.undisturbed:
+        if self.undisturbed:
+            written = self.write_rows()
+            if first_bare_page:
+                place = f"({first_bare_page},0)"
+                scope = self.tables.sql("{scope} AND d.ctid >= {place}::tid", scope=scope, place=place)
+            written += self._execute("copy_to_bare_rows", scope).rowcount
+        else:
             self._stage_late_overrides(own)
-        elif first_unstaged_page:
-            scope = self.tables.sql(
-                "{scope} AND d.ctid >= {place}::tid", scope=scope, place=f"({first_unstaged_page},0)"
-            )
-        (reset,) = self.step("reset_rows", scope)
-        written = self.write_rows()
+            written = self.step("reset_rows", scope)[0] + self.write_rows()
         outliers, overrides = self.record_outliers(own), self.step("review_overrides", own)
         self.connection.execute(self.tables.sql("DELETE FROM {staging}"))  # with what killed runs left
-        return Published(reset + written, *outliers, *overrides)
+        return Published(written, *outliers, *overrides)
 
     def write_rows(self) -> int:
         scope = None if self.tables.indexed else self.series
@@ -86,6 +92,9 @@ class Publisher:
 
     def step(self, name: str, scope: sql.Composable, lookups: bool = False) -> tuple:
         """Run db/sql/NAME.sql and return its one row."""
+        return self._execute(name, scope, lookups).fetchall()[0]
+
+    def _execute(self, name: str, scope: sql.Composable, lookups: bool = False) -> Cursor:
         self.plan(lookups)
         query = self.tables.sql(
             statement(name),
@@ -98,7 +107,7 @@ class Publisher:
             # A NULL qty cannot be copied to a column that refuses NULL.
             storable=self.tables.sql("{d_qty} IS NOT NULL" if self.tables.corrected.not_null else "true"),
         )
-        return self.connection.execute(query).fetchall()[0]
+        return self.connection.execute(query)
 
     def plan(self, lookups: bool) -> None:
         """Allow only joins that stay linear however wrong the planner is about the staging table's size.

@@ -172,7 +172,9 @@ class _Run:
                 f"{outcome.rows_staged:,} rows were staged, but {staged:,} are there. Run again."
             )
         publisher = Publisher(connection, tables, run_id, self.options.series)
-        return publisher.publish_run(snapshot, shares, outcome.first_unstaged_page)
+        return publisher.publish_run(
+            snapshot, shares, outcome.first_bare_page if outcome.lapsed_are_staged else None
+        )
 
     def record_failure(self, error: BaseException) -> None:
         if self.tables is None or self.options.dry_run:

@@ -55,14 +55,16 @@ class Outcome:
     tally: Tally = field(default_factory=Tally)
     rows_without_key: int = 0
     rows_staged: int = 0
-    first_unstaged_page: int = NO_PAGE  # from here on, rows that are not staged need their qty copied
+    first_bare_page: int = NO_PAGE
+    lapsed_are_staged: bool = True
     seconds: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: Outcome) -> None:
         self.tally.add(other.tally)
         self.rows_without_key += other.rows_without_key
         self.rows_staged += other.rows_staged
-        self.first_unstaged_page = min(self.first_unstaged_page, other.first_unstaged_page)
+        self.first_bare_page = min(self.first_bare_page, other.first_bare_page)
+        self.lapsed_are_staged &= other.lapsed_are_staged
         self.seconds |= other.seconds  # shares run side by side, so the slowest counts
 
 
@@ -89,9 +91,11 @@ def clean_share(job: Job, share: Share, workers: int, progress: Progress = silen
                 findings, complete = findings_of(batch, result)
                 if stage:
                     stage.add(findings)
-                return Outcome(result.tally, 0, len(findings.date), NO_PAGE if complete else 0)
+                return Outcome(result.tally, rows_staged=len(findings.date), lapsed_are_staged=complete)
 
-            outcome.add(Outcome(Tally(), reader.rows_without_key, 0, reader.first_bare_page))
+            outcome.add(
+                Outcome(rows_without_key=reader.rows_without_key, first_bare_page=reader.first_bare_page)
+            )
             with _threads(workers, [stage.connection] if stage else []) as pool:
                 for done in _in_order(pool, clean, batches, workers, partial(progress, "clean")):
                     outcome.add(done)

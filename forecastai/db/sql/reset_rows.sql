@@ -11,12 +11,12 @@ WITH decided AS MATERIALIZED (
       AND ({id}, {day}, coalesce({qty}, 'NaN')) NOT IN (SELECT unique_id, date, qty FROM decided WHERE due)
       AND ({d_corrected} IS NULL OR ({id}, {day}, coalesce({qty}, 'NaN'), coalesce({corrected}, 'NaN'))
            NOT IN (SELECT unique_id, date, qty, stored FROM decided WHERE stored IS NOT NULL AND NOT due))
-    RETURNING CASE WHEN NOT {undisturbed} THEN {id} END AS unique_id, {day} AS date, {qty} AS qty
+    RETURNING {id} AS unique_id, {day} AS date, {qty} AS qty
 ), noted AS (
     -- A staged row with no qty is void: its flag was for a value that is gone.
     UPDATE {staging} s SET stored = NULL, qty = CASE WHEN reset.qty = s.qty THEN s.qty END
     FROM reset
-    WHERE NOT {undisturbed} AND {ours} AND (s.unique_id, s.date) = (reset.unique_id, reset.date)
+    WHERE {ours} AND (s.unique_id, s.date) = (reset.unique_id, reset.date)
       AND (s.stored IS NOT NULL OR reset.qty IS DISTINCT FROM s.qty)
 )
 SELECT count(*) FROM reset
