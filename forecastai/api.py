@@ -53,7 +53,9 @@ class OutlierDetector:
             "detection_method": texts(list(METHODS), result.method),
             "reason": texts(result.reasons, result.reason),
         }
-        return pd.DataFrame(columns, index=demand.index, copy=False)
+        cleaned = pd.DataFrame(columns, copy=False)
+        cleaned.index = demand.index
+        return cleaned
 
 
 def clean(

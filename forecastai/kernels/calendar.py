@@ -160,6 +160,9 @@ def _calendar(dates: Days, stated: int, absent_is_zero: bool, weeks_end: bool) -
                     continue
         if not (frequency == stated or (stated == INFER and fits and count > 1)):
             continue
+        step = SHORTEST_STEP[frequency] + (WEEKLY <= frequency <= FORTNIGHTLY)
+        if frequency < MONTHLY and frequency != BUSINESS_DAILY and steps[step] - steps[step - 1] == count - 1:
+            return frequency, anchor  # every step is exactly one period
         stride, strays = _stride(dates, frequency, anchor)
         if frequency == MONTHLY and strays:  # months of whole weeks start on either side of the 1st
             shift = -HALF_MONTH if weeks_end else HALF_MONTH
@@ -235,16 +238,32 @@ def lay(
     A period with no row has the value `absent`. One with several rows is unknown.
     """
     for at in range(len(starts)):
-        kind, start, first = _wide(frequency[at]), _wide(anchor[at]), offsets[at]
-        origin = _period(_wide(dates[starts[at]]), kind, start)
-        for slot in range(first, offsets[at + 1]):
-            period = _wide(dates[starts[at] + slot - first]) if kind == IRREGULAR else origin + slot - first
-            first_days[slot], last_days[slot] = _span(period, kind, start, weeks_end)
-            slot_values[slot], slot_rows[slot] = absent, NO_ROW
-        for row in range(starts[at], starts[at] + finished[at]):
-            since = (
-                row - starts[at] if kind == IRREGULAR else _period(_wide(dates[row]), kind, start) - origin
-            )
-            alone = slot_rows[first + since] == NO_ROW
-            slot_values[first + since] = values[row] if alone and np.isfinite(values[row]) else np.nan
-            slot_rows[first + since] = row if alone else SEVERAL_ROWS
+        kind, start = _wide(frequency[at]), _wide(anchor[at])
+        slots, rows = slice(offsets[at], offsets[at + 1]), slice(starts[at], starts[at] + finished[at])
+        firsts, lasts, laid, sources = (
+            first_days[slots],
+            last_days[slots],
+            slot_values[slots],
+            slot_rows[slots],
+        )
+        days, given = dates[rows], values[rows]
+        origin = _period(_wide(days[0]), kind, start)
+        first, last = _span(origin, kind, start, weeks_end)
+        length = last + 1 - first
+        if kind == DAILY or WEEKLY <= kind <= FOUR_WEEKLY:  # periods of one length, end to end
+            for slot in range(len(laid)):
+                firsts[slot], lasts[slot] = first + slot * length, last + slot * length
+        else:
+            for slot in range(len(laid)):
+                period = _wide(days[slot]) if kind == IRREGULAR else origin + slot
+                firsts[slot], lasts[slot] = _span(period, kind, start, weeks_end)
+        laid[:], sources[:] = absent, NO_ROW
+        slot = 0
+        for row in range(len(days)):
+            # Most rows lie in the period after the last one's, which spares working it out.
+            if not (slot < len(laid) and days[row] == (lasts[slot] if weeks_end else firsts[slot])):
+                slot = row if kind == IRREGULAR else _period(_wide(days[row]), kind, start) - origin
+            alone = sources[slot] == NO_ROW
+            laid[slot] = given[row] if alone and np.isfinite(given[row]) else np.nan
+            sources[slot] = starts[at] + row if alone else SEVERAL_ROWS
+            slot += 1

@@ -62,7 +62,8 @@ def read_frame(demand: pd.DataFrame | pd.Series) -> FrameRows:
         panel, order = Panel.from_rows([ids[at] for at in used], series, days[keyed], values[keyed])
         order = np.flatnonzero(keyed)[order]
     unmoved = len(order) == len(values) and (order[1:] > order[:-1]).all()
-    columns = {"unique_id": id_.array.copy(), "date": date.array.copy(), "qty": qty.array.copy()}
+    given = {"unique_id": id_, "date": date, "qty": qty}
+    columns = {name: column.reset_index(drop=True) for name, column in given.items()}  # copied on write
     return FrameRows(panel, columns, values, None if unmoved else order)
 
 
