@@ -44,7 +44,9 @@ class Panel:
         keys = row_keys(series, dates)
         if (keys[1:] >= keys[:-1]).all():
             offsets = np.searchsorted(series, np.arange(len(ids) + 1))
-            return cls(ids, offsets, dates.copy(), values.copy()), np.arange(len(keys))
+            # A strided or read-only array would have each kernel compiled again.
+            dates, values = np.require(dates, requirements="CW"), np.require(values, requirements="CW")
+            return cls(ids, offsets, dates, values), np.arange(len(keys))
         # A radix pass leaves rows that arrived in date order nearly sorted, which the merge sort likes.
         order = np.argsort(series.astype(np.uint16), kind="stable")
         order = order[np.argsort(keys[order], kind="stable")]

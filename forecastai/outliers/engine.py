@@ -158,6 +158,6 @@ class _Job:
 
 def _by_day(dates: Days) -> Counter[int]:
     first = int(dates.min(initial=0))
-    counts = np.bincount(dates - first)
+    counts = np.bincount(np.subtract(dates, first, dtype=np.intp))
     days = np.flatnonzero(counts)
     return Counter(dict(zip((days + first).tolist(), counts[days].tolist(), strict=True)))
