@@ -45,7 +45,7 @@ class Panel:
         if (keys[1:] >= keys[:-1]).all():
             offsets = np.searchsorted(series, np.arange(len(ids) + 1))
             # A strided or read-only array would have each kernel compiled again.
-            dates, values = (np.require(part, requirements=["C", "W"]) for part in (dates, values))
+            dates, values = np.require(dates, None, ["C", "W"]), np.require(values, None, ["C", "W"])
             return cls(ids, offsets, dates, values), np.arange(len(keys))
         # A radix pass leaves rows that arrived in date order nearly sorted, which the merge sort likes.
         order = np.argsort(series.astype(np.uint16), kind="stable")
