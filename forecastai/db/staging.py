@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from threading import Lock
 
 import numpy as np
 
@@ -35,17 +36,18 @@ class Findings:
 class Stage:
     def __init__(self, connection: Connection, tables: Tables, run_id: int, share: int) -> None:
         self.connection, self.run_id, self.share = connection, run_id, share
+        self.lock = Lock()  # not every version of psycopg holds its own for the whole of a COPY
         self.names = [field.name for field in fields(Findings)]
         columns = ", ".join(["run_id", "share", *self.names])
         self.copy = tables.sql(f"COPY {{staging}} ({columns}) FROM STDIN (FORMAT binary)")
 
     def add(self, findings: Findings) -> None:
-        """Safe from several threads: the driver lets one use the connection at a time."""
+        """Safe from several threads."""
         rows = len(findings.date)
         run, share = np.full(rows, self.run_id, np.int64), np.full(rows, self.share, np.int32)
         rest = [getattr(findings, name) for name in self.names[1:]]
         data = copy_binary([run, share, (findings.date - POSTGRES_EPOCH).astype(np.int32), *rest])
-        with self.connection.cursor().copy(self.copy) as copy:
+        with self.lock, self.connection.cursor().copy(self.copy) as copy:
             copy.write(data)
 
 
