@@ -7,7 +7,6 @@ Our commands are timed as whole processes with the default settings. pandas is t
 
 import argparse
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -19,12 +18,10 @@ import pandas as pd
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from benchmarks.database import FORECASTAI, WEEKS, timed
 from benchmarks.report import report
 from forecastai.db import embedded
 from forecastai.files.writer import write_table
-
-WEEKS = 156
-FORECASTAI = (sys.executable, "-m", "forecastai")
 
 
 def write_demand(path: Path, rows: int) -> None:
@@ -37,19 +34,11 @@ def write_demand(path: Path, rows: int) -> None:
     write_table({"unique_id": ids, "date": dates, "qty": qty}, path)
 
 
-def seconds(*command: object) -> float:
-    start = time.perf_counter()
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - start
-
-
 def compare_clean(source: Path) -> bool:
     small, output = source.with_name("small.csv"), source.with_name("cleaned.csv")
     write_demand(small, 100 * WEEKS)
-    seconds(*FORECASTAI, "outliers", "clean", small, "--output", output)  # compiles the kernels
-    ours = seconds(*FORECASTAI, "outliers", "clean", source, "--output", output)
+    timed(*FORECASTAI, "outliers", "clean", small, "--output", output)  # compiles the kernels
+    ours = timed(*FORECASTAI, "outliers", "clean", source, "--output", output).seconds
     cleaned = pd.read_csv(output, dtype={"reason": str})
     start = time.perf_counter()
     rows = len(pd.read_csv(source))
@@ -66,13 +55,13 @@ def compare_load(source: Path) -> bool:
         psycopg.connect(conninfo, autocommit=True) as connection,
     ):
         url = "postgresql://?" + urlencode(conninfo_to_dict(conninfo), safe="/")
-        seconds(*FORECASTAI, "db", "upgrade", "--database-url", url)
+        timed(*FORECASTAI, "db", "upgrade", "--database-url", url)
         copy = f"\\copy demand_actuals (unique_id, date, qty) FROM '{source}' CSV HEADER"
         times, contents = [], set()
         for command in ((*FORECASTAI, "db", "load", source, "--database-url", url), (psql, url, "-Xc", copy)):
             connection.execute("TRUNCATE demand_actuals")
             connection.execute("CHECKPOINT")
-            times.append(seconds(*command))
+            times.append(timed(*command).seconds)
             contents.update(connection.execute("SELECT count(*), sum(qty) FROM demand_actuals"))
     [(rows, _)] = contents
     return report(f"db load, {rows:,} rows, against psql's \\copy", *times, target=0.5)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from psycopg import sql
 from psycopg.rows import dict_row
 
 from forecastai.db import locks
 from forecastai.db.connection import Connection, set_local
-from forecastai.db.packing import POSTGRES_EPOCH, Coded, copy_binary
+from forecastai.db.packing import Coded, copy_binary, postgres_days
 from forecastai.db.tables import Tables, statement
 from forecastai.panel import Events
 
@@ -44,9 +43,7 @@ def store_events(connection: Connection, tables: Tables, events: Events) -> tupl
     ids = [name or "" for name in events.ids]
     for start in range(0, len(events.series), EVENTS_PER_COPY):
         part = slice(start, start + EVENTS_PER_COPY)
-        starts, ends = (
-            (days[part] - POSTGRES_EPOCH).astype(np.int32) for days in (events.starts, events.ends)
-        )
+        starts, ends = postgres_days(events.starts[part]), postgres_days(events.ends[part])
         with connection.cursor().copy("COPY incoming_events FROM STDIN (FORMAT binary)") as copy:
             copy.write(
                 copy_binary(

@@ -12,10 +12,11 @@ from psycopg.rows import dict_row
 from forecastai.db import locks
 from forecastai.db.column_types import as_stored
 from forecastai.db.connection import Connection
-from forecastai.db.publishing import Publisher
+from forecastai.db.publishing import Publisher, unstage
 from forecastai.db.series import unknown_series
 from forecastai.db.tables import Tables, statement
 from forecastai.errors import ForecastaiError, InputError
+from forecastai.suggestion import suggestion
 
 Action = Literal["keep", "set", "accept", "clear"]
 
@@ -88,13 +89,13 @@ def apply_overrides(
         "SELECT unique_id, date, coalesce(target, qty) FROM ({decided}) s", decided=publisher.decided
     )
     corrected = {(name, date): value for name, date, value in connection.execute(decided)}
-    if len(corrected) < sum(qty is not None for _, qty, _ in rows.values()):
+    if len(corrected) < sum(qty is not None for _, qty, *_ in rows.values()):
         raise ForecastaiError(
             "The demand changed while the decisions were being stored. Nothing was. Try again."
         )
     named = "(d.unique_id, d.date) IN (SELECT * FROM unnest({ids}::text[], {dates}::date[]))"
     publisher.record_outliers(tables.sql(named, **keys), lookups=few)
-    connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=NO_RUN))
+    unstage(connection, tables, NO_RUN)
     return Applied(changed, [corrected.get((o.unique_id, o.date)) for o in overrides])
 
 
@@ -104,7 +105,7 @@ def _value(override: Override, row: list | None, unknown: bool, standing: set[tu
         return None  # even if its row has gone from the demand table
     if row is None:
         raise override.error("there is no such series." if unknown else "the series has no row on that date.")
-    copies, qty, suggested = row
+    copies, qty, *verdict = row
     if copies > 1:
         raise override.error(f"the series has {copies} rows on that date.")
     if qty is None:
@@ -115,7 +116,7 @@ def _value(override: Override, row: list | None, unknown: bool, standing: set[tu
     if seen is not None and not math.isclose(seen, qty, rel_tol=PRECISION, abs_tol=ROUNDING):
         raise override.error(f"the decision was made for a qty of {seen:g}, but it is {qty:g} now.")
     if override.action == "accept" and override.value is None:
-        if suggested is None:
+        if (suggested := suggestion(qty, *verdict)) is None:
             raise override.error("the last run did not flag this qty, so there is no suggestion to accept.")
         return suggested
     if override.value is None or not math.isfinite(override.value):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from forecastai.panel import offsets_of
+from forecastai.panel import Days, offsets_of
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 POSTGRES_EPOCH = 10_957  # 2000-01-01, from which PostgreSQL counts days
@@ -55,6 +55,11 @@ class Coded:
 
     texts: Sequence[str]
     codes: NDArray[np.integer]
+
+
+def postgres_days(days: Days) -> Days:
+    """Our days as a column of `date` for `copy_binary`."""
+    return (days - POSTGRES_EPOCH).astype(np.int32)
 
 
 def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:

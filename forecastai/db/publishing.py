@@ -125,3 +125,7 @@ class Publisher:
             self.plan(self.tables.indexed)
             stage = statement("stage_late_overrides")
             self.connection.execute(self.tables.sql(stage, run=self.run_id, ids=ids, dates=dates))
+
+
+def unstage(connection: Connection, tables: Tables, run_id: int) -> None:
+    connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=run_id))

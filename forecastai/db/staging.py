@@ -9,7 +9,7 @@ import numpy as np
 
 from forecastai.db import locks
 from forecastai.db.connection import Connection, Target, transaction
-from forecastai.db.packing import POSTGRES_EPOCH, Coded, copy_binary
+from forecastai.db.packing import Coded, copy_binary, postgres_days
 from forecastai.db.tables import Tables
 from forecastai.panel import Days, Floats, Ints
 
@@ -46,7 +46,7 @@ class Stage:
         rows = len(findings.date)
         run, share = np.full(rows, self.run_id, np.int64), np.full(rows, self.share, np.int32)
         rest = [getattr(findings, name) for name in self.names[1:]]
-        data = copy_binary([run, share, (findings.date - POSTGRES_EPOCH).astype(np.int32), *rest])
+        data = copy_binary([run, share, postgres_days(findings.date), *rest])
         with self.lock, self.connection.cursor().copy(self.copy) as copy:
             copy.write(data)
 

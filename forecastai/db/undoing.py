@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from forecastai.db import locks
 from forecastai.db.connection import Connection
 from forecastai.db.overrides import NO_RUN, Override, apply_overrides
-from forecastai.db.publishing import Publisher
+from forecastai.db.publishing import Publisher, unstage
 from forecastai.db.review import Record, read_overrides
 from forecastai.db.tables import Tables, statement
 
@@ -47,7 +47,7 @@ def undo(connection: Connection, tables: Tables, change: Change, author: str) ->
     publisher.write_rows()
     row = tables.sql("(d.unique_id, d.date) = ({name}, {on})", name=name, on=date)
     publisher.record_outliers(row, lookups=True)
-    connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=NO_RUN))
+    unstage(connection, tables, NO_RUN)
     return True
 
 

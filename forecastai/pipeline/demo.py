@@ -10,7 +10,7 @@ from forecastai.db import locks, migrating
 from forecastai.db.connection import DEMO, open_database, transaction
 from forecastai.db.events import store_events
 from forecastai.db.listing import Filters, list_outliers
-from forecastai.db.packing import POSTGRES_EPOCH, Coded, copy_binary
+from forecastai.db.packing import Coded, copy_binary, postgres_days
 from forecastai.db.runs import Summary
 from forecastai.db.tables import inspect_tables
 from forecastai.panel import to_date
@@ -42,9 +42,7 @@ def run_demo(progress: Progress) -> Demo:
             connection.execute(tables.sql(empty))
             fill = tables.sql("COPY {demand} (unique_id, date, qty) FROM STDIN (FORMAT binary)")
             with connection.cursor().copy(fill) as copy:
-                copy.write(
-                    copy_binary([Coded(panel.ids, series), panel.dates - POSTGRES_EPOCH, panel.values])
-                )
+                copy.write(copy_binary([Coded(panel.ids, series), postgres_days(panel.dates), panel.values]))
             store_events(connection, tables, sample.events)
         summary = run(target, Settings(), RunOptions(), progress)
         with transaction(target) as connection:

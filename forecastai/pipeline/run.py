@@ -16,7 +16,7 @@ from forecastai.cores import available_cores
 from forecastai.db import locks, runs
 from forecastai.db.catalog import obstacle_to_updates
 from forecastai.db.connection import Connection, Target, explained, transaction
-from forecastai.db.publishing import Published, Publisher
+from forecastai.db.publishing import Published, Publisher, unstage
 from forecastai.db.runs import Summary
 from forecastai.db.scanning import Share
 from forecastai.db.series import require_series
@@ -111,7 +111,7 @@ class _Run:
             why = " ".join(summary["held_back_because"]) if summary["status"] == "held_back" else None
             runs.record_end(connection, tables, self.run_id, summary["status"], summary, why)
             if why:
-                self._unstage(connection, tables)
+                unstage(connection, tables, self.run_id)
         return summary
 
     def _clean(self, job: Job) -> tuple[Outcome, int]:
@@ -187,7 +187,4 @@ class _Run:
             runs.record_end(connection, self.tables, run_id, status, None, message)
         if self.run_id:
             with transaction(self.target) as connection:
-                self._unstage(connection, self.tables)
-
-    def _unstage(self, connection: Connection, tables: Tables) -> None:
-        connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=self.run_id))
+                unstage(connection, self.tables, self.run_id)

@@ -20,9 +20,7 @@ WITH found AS (
     WHERE copies = 1 AND abs(found.qty) < 'Infinity'
     RETURNING unique_id, date, qty, suggested, correction_method, expected
 )
-SELECT unique_id, date, 1, qty, CASE WHEN correction_method <> 'none' THEN suggested
-                                     WHEN qty >= 0 AND expected < 0 THEN 0
-                                     WHEN suggested IS NOT NULL THEN expected END
-FROM staged
+SELECT unique_id, date, 1, qty, suggested, expected, correction_method FROM staged
 UNION ALL
-SELECT unique_id, date, copies, NULL, NULL FROM found WHERE copies > 1 OR (abs(qty) < 'Infinity') IS NOT TRUE
+SELECT unique_id, date, copies, NULL, NULL, NULL, NULL FROM found
+WHERE copies > 1 OR (abs(qty) < 'Infinity') IS NOT TRUE
