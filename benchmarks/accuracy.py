@@ -16,17 +16,17 @@ from pathlib import Path
 import numpy as np
 
 from forecastai.cli.evaluation_report import COLUMNS, interval_text, value_text
+from forecastai.core.panel import Floats, Panel
+from forecastai.core.settings import Settings
 from forecastai.evaluation.advice import ALL, Group
 from forecastai.evaluation.candidates import CURRENT, NONE, cleaners
 from forecastai.evaluation.comparison import compare
+from forecastai.evaluation.evaluate import forecasting
 from forecastai.evaluation.histories import lay_out
 from forecastai.evaluation.sampling import draw
 from forecastai.files.demand import read_demand
 from forecastai.files.options import ReadOptions
 from forecastai.files.planner import read_events
-from forecastai.panel import Floats, Panel
-from forecastai.pipeline.evaluate import forecasting
-from forecastai.settings import Settings
 
 # A line in is a season and a series, and a line out is that series cleaned. Hexadecimal floats are exact,
 # so a value that tsclean leaves alone does not count as changed.

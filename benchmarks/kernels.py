@@ -22,7 +22,7 @@ from statsmodels.tsa.seasonal import STL
 
 import forecastai
 from benchmarks.report import report
-from forecastai.panel import Floats
+from forecastai.core.panel import Floats
 
 SERIES = 4_000
 SAMPLE = 100  # series that a peer is timed on

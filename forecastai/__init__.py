@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from forecastai.errors import ForecastaiError, InputError
+from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.version import __version__
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecastai.config_file import SettingsSource, load_settings
-from forecastai.errors import InputError
-from forecastai.outliers.engine import clean_panel
-from forecastai.outliers.result import METHODS
-from forecastai.outliers.summary import summarise
-from forecastai.pipeline.frames import EventsSource, read_events, read_frame
+from forecastai.core.config_file import SettingsSource, load_settings
+from forecastai.core.errors import InputError
+from forecastai.engine.cleaning import clean_panel
+from forecastai.engine.result import METHODS
+from forecastai.engine.summary import summarise
+from forecastai.transfer.frames import EventsSource, read_events, read_frame
 
 AsOf = dt.date | str | None
 
@@ -36,7 +36,7 @@ class OutlierDetector:
         """See `forecastai.clean`."""
         rows = read_frame(demand)
         result = clean_panel(rows.panel, self.settings, _date(as_of), read_events(events))
-        self.summary = summarise(result.tally)
+        self.summary = summarise(result.counts)
         for warning in self.summary["warnings"]:
             warnings.warn(warning, stacklevel=2)
 

@@ -4,10 +4,10 @@ import sys
 
 from alembic import context
 
-from forecastai.config_file import load_config
+from forecastai.core.config_file import load_config
+from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.db.connection import open_database
-from forecastai.db.migrating import migrate
-from forecastai.errors import ForecastaiError, InputError
+from forecastai.db.schema.migrating import migrate
 
 if target := context.config.attributes.get("target"):
     migrate(context, target)

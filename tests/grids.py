@@ -4,10 +4,11 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from forecastai.outliers.grid import Frequency, Grid
-from forecastai.outliers.methods import detect
-from forecastai.panel import offsets_of
-from forecastai.settings import Rules
+from forecastai.core.frequency import Frequency
+from forecastai.core.panel import offsets_of
+from forecastai.core.settings import Rules
+from forecastai.engine.detectors.methods import detect
+from forecastai.engine.grid import Grid
 
 NAMED = ["iqr", "zscore", "stl_residuals", "hampel", "grubbs", "esd"]
 

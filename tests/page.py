@@ -7,10 +7,10 @@ import re
 import signal
 from xml.etree import ElementTree
 
-from forecastai.config_file import load_config
+from forecastai.core.config_file import load_config
 from forecastai.db.connection import open_database
-from forecastai.web.app import create_app
-from forecastai.web.server import open_desk
+from forecastai.review.web.app import create_app
+from forecastai.review.web.server import open_site
 from tests.database import spawn
 
 TOKEN = "the-token"
@@ -30,7 +30,7 @@ ODD_IDS = [
 def client(db, config=None):
     loaded = load_config(config)
     with open_database(db.url, loaded.database) as target:
-        return create_app(open_desk(target, loaded, "pat"), TOKEN, 80).test_client()
+        return create_app(open_site(target, loaded, "pat"), TOKEN, 80).test_client()
 
 
 class Planner:

@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 
 import forecastai
-from forecastai.outliers import engine
-from forecastai.pipeline.frames import read_events
+from forecastai.engine import cleaning as engine
+from forecastai.transfer.frames import read_events
+from tests.files.test_planner import listed
 from tests.samples import panel, series, steady
-from tests.test_files_planner import listed
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 COLUMNS = """unique_id date qty corrected_qty is_outlier expected lower_bound upper_bound z_score

@@ -9,8 +9,8 @@ import pytest
 from pydantic import BaseModel
 
 from forecastai.cli import cli
-from forecastai.config_file import load_config
-from forecastai.settings import Database, Settings
+from forecastai.core.config_file import load_config
+from forecastai.core.settings import Database, Settings
 from tests.database import ROOT
 from tests.samples import steady
 
@@ -75,7 +75,7 @@ def test_the_python_example_runs():
     ("module", "heavy"),
     [
         ("forecastai.cli", "numpy pydantic psycopg rich"),
-        ("forecastai.pipeline.run", "numba pandas polars sqlalchemy statsmodels matplotlib scipy.stats"),
+        ("forecastai.nightly.run", "numba pandas polars sqlalchemy statsmodels matplotlib scipy.stats"),
     ],
 )
 def test_help_and_the_nightly_run_import_only_what_they_need(module, heavy):

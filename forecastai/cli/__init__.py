@@ -5,9 +5,9 @@ import sys
 
 import click
 
-from forecastai.cli import database, demo, evaluate, events, files, page, process, review, run
+from forecastai.cli import database, demo, evaluate, events, files, overrides, process, review, run
 from forecastai.cli.terminal import plain
-from forecastai.errors import ForecastaiError
+from forecastai.core.errors import ForecastaiError
 from forecastai.version import __version__
 
 
@@ -38,11 +38,11 @@ outliers.add_command(files.clean)
 outliers.add_command(run.run)
 outliers.add_command(run.runs)
 outliers.add_command(evaluate.evaluate)
-outliers.add_command(review.list_)
-outliers.add_command(review.override)
-outliers.add_command(review.history)
-outliers.add_command(page.review)
-outliers.add_command(page.plot)
+outliers.add_command(overrides.list_)
+outliers.add_command(overrides.override)
+outliers.add_command(overrides.history)
+outliers.add_command(review.review)
+outliers.add_command(review.plot)
 cli.add_command(events.events)
 cli.add_command(demo.demo)
 

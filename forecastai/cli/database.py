@@ -16,9 +16,9 @@ def upgrade(config: Path | None, database_url: str | None) -> None:
     \b
     Example:  forecastai db upgrade --database-url postgresql://user@host/demand
     """
-    from forecastai.config_file import load_config
-    from forecastai.db import migrating
+    from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database
+    from forecastai.db.schema import migrating
 
     with open_database(database_url, load_config(config).database, create=True) as target:
         migrating.upgrade(target)

@@ -23,7 +23,7 @@ def demo() -> None:
     \b
     Example:  forecastai demo
     """
-    from forecastai.pipeline.demo import run_demo
+    from forecastai.demo.run import run_demo
 
     click.echo(
         "Synthetic demand with planted faults: seasonal, trending, intermittent, new and short series.\n"

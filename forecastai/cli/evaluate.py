@@ -64,9 +64,9 @@ def evaluate(
         raise click.UsageError("The options for reading a file need a FILE.")
 
     from forecastai.cli.evaluation_report import print_report
-    from forecastai.config_file import load_config
-    from forecastai.panel import Panel
-    from forecastai.pipeline import evaluate as pipeline
+    from forecastai.core.config_file import load_config
+    from forecastai.core.panel import Panel
+    from forecastai.evaluation import evaluate as pipeline
 
     loaded, events = load_config(config), None
     if events_file:
@@ -83,7 +83,7 @@ def evaluate(
         source, (demand, _) = str(file), Panel.from_rows(rows.ids, rows.series, rows.dates, rows.values)
     else:
         from forecastai.db.connection import open_database
-        from forecastai.db.sampling import read_sample
+        from forecastai.db.read.sample import read_sample
 
         with open_database(database_url, loaded.database) as target:
             source, (demand, stored) = target.name, read_sample(target, sample, seed)

@@ -9,8 +9,8 @@ from forecastai.cli.terminal import plain, print_table
 from forecastai.evaluation.advice import ALL, Group
 from forecastai.evaluation.candidates import CURRENT, NONE
 from forecastai.evaluation.comparison import describe_skips
+from forecastai.evaluation.evaluate import Report
 from forecastai.evaluation.intervals import Figure
-from forecastai.pipeline.evaluate import Report
 
 WIDTH = 100
 # Each measure's heading and format.

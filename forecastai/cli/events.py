@@ -9,8 +9,8 @@ from forecastai.cli import options
 from forecastai.cli.listing import Listing, listing_options, row_filters
 from forecastai.cli.reading import reading_options
 from forecastai.cli.terminal import plain, tell
+from forecastai.core.wording import counted
 from forecastai.files.options import ReadOptions
-from forecastai.wording import counted
 
 kind_option = click.option("--kind", help="Only events of this kind.")
 
@@ -35,9 +35,9 @@ def load(
     \b
     Example:  forecastai events load promotions.csv
     """
-    from forecastai.db.events import EventFilters, remove_events, store_events
-    from forecastai.db.series import require_series
-    from forecastai.errors import InputError
+    from forecastai.core.errors import InputError
+    from forecastai.db.decisions.events import EventFilters, remove_events, store_events
+    from forecastai.db.read.series import require_series
     from forecastai.files.planner import read_events
 
     found = read_events(file, reading, tell)
@@ -46,7 +46,7 @@ def load(
             f"{file} has no events. To remove those stored, use `forecastai events remove --all`."
         )
     with options.ready_database(config, database_url) as (connection, tables):
-        require_series(connection, tables, [name for name in found.ids if name], f"{file}: ")
+        require_series(connection, tables, [name for name in found.ids if isinstance(name, str)], f"{file}: ")
         removed = remove_events(connection, tables, EventFilters()) if replace else 0
         added, changed = store_events(connection, tables, found)
     kinds = plain(", ".join(sorted(found.kinds)[:10]))
@@ -67,7 +67,7 @@ def list_(config: Path | None, database_url: str | None, listing: Listing, **cho
     \b
     Example:  forecastai events list --kind promotion --from 2025-01-01
     """
-    from forecastai.db.events import EventFilters, list_events
+    from forecastai.db.decisions.events import EventFilters, list_events
 
     with options.ready_database(config, database_url) as (connection, tables):
         rows = list_events(connection, tables, EventFilters(**chosen), listing.fetch)
@@ -89,7 +89,7 @@ def remove(config: Path | None, database_url: str | None, everything: bool, **ch
     if everything == any(chosen.values()):
         raise click.UsageError("Give --all, or one or more of --series, --kind, --from and --to.")
 
-    from forecastai.db.events import EventFilters, remove_events
+    from forecastai.db.decisions.events import EventFilters, remove_events
 
     with options.ready_database(config, database_url) as (connection, tables):
         removed = remove_events(connection, tables, EventFilters(**chosen))

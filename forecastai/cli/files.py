@@ -10,9 +10,9 @@ from forecastai.cli import options
 from forecastai.cli.reading import demand_reading_options
 from forecastai.cli.summary import print_summary
 from forecastai.cli.terminal import plain, print_json, tell
-from forecastai.errors import ForecastaiError
+from forecastai.core.errors import ForecastaiError
+from forecastai.core.wording import counted
 from forecastai.files.options import ReadOptions
-from forecastai.wording import counted
 
 
 @click.command()
@@ -37,12 +37,12 @@ def clean(
     \b
     Example:  forecastai outliers clean sales.xlsx --output cleaned.xlsx
     """
-    from forecastai.config_file import load_config
+    from forecastai.core.config_file import load_config
+    from forecastai.engine.summary import summarise
     from forecastai.files.demand import read_demand
     from forecastai.files.planner import read_events
     from forecastai.files.writer import check_target
-    from forecastai.outliers.summary import summarise
-    from forecastai.pipeline.clean_file import clean_to_file
+    from forecastai.transfer.clean_file import clean_to_file
 
     loaded = load_config(config)
     settings, as_of = loaded.outlier_detection, as_of or loaded.database.today()
@@ -51,10 +51,10 @@ def clean(
     known = read_events(events, same_style, tell) if events else None
     demand = read_demand(source, reading)
     tell(demand.understood)
-    tally = clean_to_file(demand, output, settings, as_of, known)
+    counts = clean_to_file(demand, output, settings, as_of, known)
     method = {"detection_method": settings.detection_method, "correction_method": settings.corrector}
     files = {"read": demand.understood, "output": str(output)}
-    print_summary({**files, "as_of": as_of.isoformat(), **method, **summarise(tally)}, as_json)
+    print_summary({**files, "as_of": as_of.isoformat(), **method, **summarise(counts)}, as_json)
     if not as_json:
         click.echo(f"Wrote {plain(str(output))}.")
 
@@ -74,11 +74,11 @@ def load(
     \b
     Example:  forecastai db load orders.csv --id-column store --id-column sku --aggregate week
     """
-    from forecastai.config_file import load_config
+    from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database, transaction
-    from forecastai.db.tables import inspect_tables
+    from forecastai.db.schema.tables import inspect_tables
     from forecastai.files.demand import DemandFile
-    from forecastai.pipeline.transfer import load_file
+    from forecastai.transfer.load import load_file
 
     settings, demand = load_config(config).database, DemandFile(file, reading)
     with open_database(database_url, settings, create=True) as target:
@@ -87,7 +87,7 @@ def load(
                 with transaction(target) as connection:
                     inspect_tables(connection, settings)
             except ForecastaiError:
-                from forecastai.db.migrating import upgrade
+                from forecastai.db.schema.migrating import upgrade
 
                 upgrade(target)
         loaded = load_file(demand, target)
@@ -108,10 +108,10 @@ def export(file: Path, config: Path | None, database_url: str | None) -> None:
     \b
     Example:  forecastai db export demand.parquet
     """
-    from forecastai.config_file import load_config
+    from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database
     from forecastai.files.writer import check_target
-    from forecastai.pipeline.transfer import export_file
+    from forecastai.transfer.export import export_file
 
     check_target(file, [config])
     with open_database(database_url, load_config(config).database) as target:

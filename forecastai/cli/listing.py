@@ -11,7 +11,7 @@ import click
 
 from forecastai.cli.options import FILE, IsoDate, json_option
 from forecastai.cli.terminal import print_json, print_table
-from forecastai.wording import counted
+from forecastai.core.wording import counted
 
 Command = Callable[..., Any]
 

@@ -12,7 +12,7 @@ import click
 
 if TYPE_CHECKING:
     from forecastai.db.connection import Connection
-    from forecastai.db.tables import Tables
+    from forecastai.db.schema.tables import Tables
 
 
 class IsoDate(click.ParamType):
@@ -50,9 +50,9 @@ def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @contextmanager
 def ready_database(config: Path | None, database_url: str | None) -> Iterator[tuple[Connection, Tables]]:
     """One transaction on the database that these options name, whose tables must be ready."""
-    from forecastai.config_file import load_config
+    from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database, transaction
-    from forecastai.db.tables import inspect_tables
+    from forecastai.db.schema.tables import inspect_tables
 
     settings = load_config(config).database
     with open_database(database_url, settings) as target, transaction(target) as connection:

@@ -1,153 +1,69 @@
-"""forecastai outliers list, override and history"""
+"""forecastai outliers review, and plot"""
 
-import datetime as dt
-import getpass
-import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import click
 
 from forecastai.cli import options
-from forecastai.cli.listing import Listing, listing_options, row_filters
-from forecastai.cli.reading import reading_options
-from forecastai.cli.terminal import cell, plain, tell
-from forecastai.files.options import ReadOptions
-from forecastai.wording import counted
+from forecastai.cli.overrides import login_name
+from forecastai.cli.terminal import plain
+from forecastai.core.errors import InputError
 
-SHOWN = ("unique_id", "date", "qty", "corrected_qty", "units_moved", "expected", "reason", "override")
-SHOWN_STALE = ("unique_id", "date", "qty", "corrected_qty", "override", "override_value", "override_qty")
-
-
-@click.command("list")
-@options.database_options
-@row_filters
-@click.option("--search", metavar="TEXT", help="Only series whose id contains this.")
-@click.option("--direction", type=click.Choice(["up", "down"]), help="Only spikes, or only dips.")
-@click.option("--min-units", type=click.FloatRange(0), help="Only corrections of at least this many units.")
-@click.option("--unreviewed", is_flag=True, help="Only those with no override.")
-@click.option("--new", is_flag=True, help="Only those that the last run flagged first.")
-@click.option("--stale", is_flag=True, help="List overrides whose qty has changed since they were made.")
-@listing_options
-def list_(
-    config: Path | None, database_url: str | None, series: tuple[str, ...], listing: Listing, **chosen: Any
-) -> None:
-    """List outliers, ranked by units moved.
-
-    A CSV or a file has empty `decision` and `note` columns, for `outliers override --file`.
-
-    \b
-    Example:  forecastai outliers list --unreviewed --output review.xlsx
-    """
-    from forecastai.db.listing import COLUMNS, Filters, list_outliers
-    from forecastai.db.series import require_series
-
-    with options.ready_database(config, database_url) as (connection, tables):
-        if series and not chosen["stale"]:
-            require_series(connection, tables, series)
-        rows = list_outliers(connection, tables, Filters(series or None, **chosen), listing.fetch)
-    # The planner's two columns stand beside the figures that they decide on.
-    for_sheets = [
-        *COLUMNS[:6],
-        "decision",
-        "note",
-        "reason",
-        *(name for name in COLUMNS[6:] if name != "reason"),
-    ]
-    shown, what = (SHOWN_STALE, "stale overrides") if chosen["stale"] else (SHOWN, "outliers")
-    listing.show(rows, shown, for_sheets, what)
+PORT = 8642  # clear of Jupyter's 8888, Dask's 8787 and Airflow's 8080
 
 
 @click.command()
-@click.argument("unique_id", metavar="ID", required=False)
-@click.argument("date", type=options.IsoDate(), required=False)
-@click.option("--keep", is_flag=True, help="The value was real: leave it as it is.")
-@click.option("--set", "value", type=float, metavar="QTY", help="Correct it to this, flagged or not.")
-@click.option("--accept", is_flag=True, help="Take the suggested correction, and hold it there.")
-@click.option("--clear", is_flag=True, help="Remove the override.")
-@click.option("--reason", metavar="TEXT", help="Why, for whoever looks later.")
-@click.option("--author", metavar="NAME", help="Who decided.  [default: your login name]")
-@click.option("--file", type=options.FILE, help="Load the decision column of a file from `outliers list`.")
 @options.database_options
-@reading_options
-def override(
-    unique_id: str | None,
-    date: dt.date | None,
-    value: float | None,
-    reason: str | None,
-    author: str | None,
-    file: Path | None,
-    config: Path | None,
-    database_url: str | None,
-    reading: ReadOptions,
-    **flags: bool,
-) -> None:
-    """Overrule the cleaner on one row, or on many from a file. It takes effect at once and outlives reruns.
+@click.option(
+    "--port", type=click.IntRange(0, 65_535), default=PORT, show_default=True, help="0 is any free port."
+)
+@click.option("--author", metavar="NAME", help="Who decides.  [default: your login name]")
+def review(config: Path | None, database_url: str | None, port: int, author: str | None) -> None:
+    """Serve a local page on which to see the corrections, and keep, accept or change them.
+
+    It prints a link with a token, listens on this machine only, and runs until Ctrl-C.
 
     \b
-    Examples:  forecastai outliers override SKU-1 2025-03-01 --keep --reason "A real contract"
-               forecastai outliers override --file review.xlsx
+    Example:  forecastai outliers review --port 9000
     """
-    actions: list[Any] = [name for name, given in {**flags, "set": value is not None}.items() if given]
-    if file and (unique_id is not None or actions):
-        raise click.UsageError("--file takes its rows and decisions from the file. Give nothing else.")
-    if not file and (date is None or len(actions) != 1):
-        raise click.UsageError(
-            "Give ID, DATE and one of --keep, --set, --accept and --clear; or give --file."
-        )
+    from forecastai.core.config_file import load_config
+    from forecastai.db.connection import open_database
+    from forecastai.review.web.server import serve
 
-    from forecastai.db.overrides import Override, apply_overrides
-    from forecastai.errors import InputError
+    loaded = load_config(config)
+    with suppress(KeyboardInterrupt), open_database(database_url, loaded.database) as target:
 
-    if file:
-        from forecastai.files.planner import read_decisions
+        def announce(link: str) -> None:
+            click.echo(f"Reviewing {plain(target.name)}. Open this link, and press Ctrl-C to stop:", err=True)
+            click.echo(link)
 
-        overrides = [
-            Override(
-                d.unique_id, d.date, d.action, d.value, d.note or reason, d.qty, f"{file}, row {d.row}: "
-            )
-            for d in read_decisions(file, reading, tell)
-        ]
-        if not overrides:
-            raise InputError(f"No row of {file} has a decision. Write keep, accept, clear or a quantity.")
-    else:
-        assert unique_id is not None and date
-        overrides = [Override(unique_id, date, actions[0], value, reason)]
+        serve(target, loaded, author or login_name(), port, announce)
+
+
+@click.command()
+@click.argument("unique_id", metavar="ID")
+@click.option("--output", type=options.FILE, required=True, help="The picture to write: a .png or .svg file.")
+@options.database_options
+def plot(unique_id: str, output: Path, config: Path | None, database_url: str | None) -> None:
+    """Draw one series with its expected range, corrections, events and overrides.
+
+    \b
+    Example:  forecastai outliers plot SKU-1042 --output SKU-1042.png
+    """
+    kind = output.suffix.lower()
+    if kind not in (".png", ".svg"):
+        raise InputError(f"Cannot tell what to write to {output}. End its name with .png or .svg.")
+
+    from forecastai.core.config_file import load_config
+    from forecastai.review.series import Bases, read_series
+    from forecastai.review.web.charts import series_chart
+
     with options.ready_database(config, database_url) as (connection, tables):
-        applied = apply_overrides(connection, tables, overrides, author or login_name())
-    if file:
-        stood = len(overrides) - applied.changed
-        click.echo(f"{counted(applied.changed, 'decision')} stored, {stood:,} already stood.")
-    else:
-        done = "Done" if applied.changed else "Nothing to change"
-        now = (
-            "the row is gone"
-            if applied.corrected[0] is None
-            else f"corrected_qty is {cell(applied.corrected[0])}"
-        )
-        click.echo(f"{done}: for {plain(overrides[0].unique_id)} on {date}, {now}.")
-
-
-def login_name() -> str:
+        series = read_series(connection, tables, unique_id, Bases(load_config(config)))
+    chart = series_chart(series, slice(None), titled=True)
     try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"uid {os.getuid()}"
-
-
-@click.command()
-@click.argument("series", metavar="[ID]...", nargs=-1)
-@options.database_options
-@listing_options
-def history(series: tuple[str, ...], config: Path | None, database_url: str | None, listing: Listing) -> None:
-    """Show who changed which override, when and why, newest first.
-
-    \b
-    Example:  forecastai outliers history SKU-1
-    """
-    from forecastai.db.overrides import override_history
-
-    with options.ready_database(config, database_url) as (connection, tables):
-        rows = override_history(connection, tables, series or None, listing.fetch)
-    columns = ("decided_at", "author", "unique_id", "date", "action", "qty", "value", "reason")
-    listing.show(rows, columns, columns, "overrides")
+        output.write_bytes(chart.png() if kind == ".png" else chart.svg())
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    click.echo(f"Drew {plain(unique_id)} in {plain(str(output))}.")

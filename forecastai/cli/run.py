@@ -8,7 +8,7 @@ import click
 from forecastai.cli import options
 from forecastai.cli.summary import print_summary
 from forecastai.cli.terminal import print_json, print_table, progress_bars
-from forecastai.errors import HeldBackError
+from forecastai.core.errors import HeldBackError
 
 
 @click.command()
@@ -39,7 +39,7 @@ def run(
     \b
     Example:  forecastai outliers run --config config/config.yaml
     """
-    from forecastai.config_file import load_config
+    from forecastai.core.config_file import load_config
 
     loaded = load_config(config)
     if not any(rules.enabled for rules in loaded.outlier_detection.rule_sets):
@@ -50,7 +50,7 @@ def run(
         return
 
     from forecastai.db.connection import open_database
-    from forecastai.pipeline import run as pipeline
+    from forecastai.nightly import run as pipeline
 
     chosen = pipeline.RunOptions(as_of, sorted(set(series)) or None, dry_run, force, workers, scheduler)
     with open_database(database_url, loaded.database) as target, progress_bars() as progress:

@@ -10,9 +10,9 @@ import psycopg
 from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from forecastai.core.errors import ForecastaiError, InputError
+from forecastai.core.settings import Database
 from forecastai.db import embedded
-from forecastai.errors import ForecastaiError, InputError
-from forecastai.settings import Database
 
 Connection = psycopg.Connection[tuple]
 

@@ -18,7 +18,7 @@ import platformdirs
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
-from forecastai.errors import ForecastaiError
+from forecastai.core.errors import ForecastaiError
 
 # The major version is a storage format: a later one needs a migration of users' data.
 MAJOR_VERSION = 18

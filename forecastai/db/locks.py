@@ -1,7 +1,7 @@
 """Advisory locks. Each ends with its transaction, so a dead client or a pooler cannot keep one."""
 
+from forecastai.core.errors import BusyError
 from forecastai.db.connection import Connection
-from forecastai.errors import BusyError
 
 # The first halves of our lock keys: "fca" and a number. The second half names the schema.
 MIGRATING, RUNNING, WRITING, STAGING, EVENTS = range(0x66636100, 0x66636105)

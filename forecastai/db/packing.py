@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from forecastai.panel import Days, offsets_of
+from forecastai.core.panel import Days, offsets_of
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 POSTGRES_EPOCH = 10_957  # 2000-01-01, from which PostgreSQL counts days
@@ -38,7 +38,7 @@ class Names:
         return self._add(text, rows)
 
     def _add(self, text: bytes, rows: int) -> NDArray[np.int32]:
-        from forecastai.kernels.packing import number_names
+        from forecastai.db.packing_kernel import number_names
 
         codes, state = np.empty(rows, np.int32), (self._table, self._pool, self._starts)
         self.count = number_names(np.frombuffer(text, np.uint8), *state, self.count, codes)
@@ -64,7 +64,7 @@ def postgres_days(days: Days) -> Days:
 
 def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
     """Rows for `COPY ... FROM STDIN (FORMAT binary)`. An array keeps its width, and NaN is NULL."""
-    from forecastai.kernels.packing import copy_rows
+    from forecastai.db.packing_kernel import copy_rows
 
     pieces, starts, sizes, nulls, used = [], [], [], [], 0
     for column in columns:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from psycopg.rows import dict_row
 
+from forecastai.core.panel import Days, Events, Floats
 from forecastai.db.connection import Connection
-from forecastai.db.tables import Tables
-from forecastai.panel import Days, Events, Floats
+from forecastai.db.schema.tables import Tables
 
 Record = dict[str, Any]
 

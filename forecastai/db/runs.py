@@ -8,7 +8,7 @@ from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 
 from forecastai.db.connection import Connection
-from forecastai.db.tables import Tables
+from forecastai.db.schema.tables import Tables
 from forecastai.version import __version__
 
 Summary = dict[str, Any]

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forecastai.core.frequency import Frequency
+from forecastai.core.panel import Floats, Panel
 from forecastai.evaluation.candidates import Cleaner
 from forecastai.evaluation.classes import classify
 from forecastai.evaluation.forecaster import Task, forecast_each
 from forecastai.evaluation.histories import History
-from forecastai.evaluation.sampling import leading_rows
-from forecastai.outliers.grid import Frequency
-from forecastai.panel import Floats, Panel
 
 Mapper = Callable[[Callable[[Task], Floats], list[Task]], Iterable[Floats]]  # `map`, or a pool's
 
@@ -40,7 +39,7 @@ ROUNDING = 1e-9  # a series that moves less than this share of its size is const
 
 
 @dataclass(frozen=True)
-class Trial:
+class Fold:
     """One series at one origin. Rows of `cleaned` and `forecasts` follow the order of the candidates."""
 
     history: int  # its position among the histories
@@ -69,13 +68,13 @@ def backtest(
     candidates: Mapping[str, Cleaner],
     as_of: dt.date,
     mapper: Mapper = map,
-) -> Iterator[Trial]:
+) -> Iterator[Fold]:
     """Every origin of every history. Candidates are handed a panel that ends at the origins."""
     planned = [origins(history) for history in histories]
     for back in range(max(map(len, planned))):
         due = [(at, places[back]) for at, places in enumerate(planned) if back < len(places)]
         counts = np.array([histories[at].rows_before(origin) for at, origin in due])
-        past, _ = leading_rows(panel, [histories[at].series for at, _ in due], counts)
+        past, _ = panel.take([histories[at].series for at, _ in due], counts)
         results = [np.split(clean(past, as_of), past.offsets[1:-1]) for clean in candidates.values()]
         tasks, choices = [], []
         for (at, origin), *quantities in zip(due, *results, strict=True):
@@ -89,23 +88,23 @@ def backtest(
             distinct = [np.frombuffer(version) for version in versions]
             tasks.append(Task(distinct, demand_class, history.season, PLANS[history.frequency].horizon))
         for place, task, choice, fits in zip(due, tasks, choices, mapper(forecast_each, tasks), strict=True):
-            yield Trial(*place, [task.histories[version] for version in choice], fits[choice])
+            yield Fold(*place, [task.histories[version] for version in choice], fits[choice])
 
 
 class Errors:
-    """Sums over the trials: one row a history, and one column a candidate."""
+    """Sums over the folds: one row a history, and one column a candidate."""
 
     def __init__(self, histories: Sequence[History], candidates: int) -> None:
         self.histories = histories
         self.squared, self.excess = np.zeros((2, len(histories), candidates))
         self.points, self.demand = np.zeros((2, len(histories), 1))
 
-    def add(self, trial: Trial) -> None:
-        at, values = trial.history, self.histories[trial.history].values
-        actual = values[trial.origin : trial.origin + trial.forecasts.shape[1]]
-        known, scale = ~np.isnan(actual), usual_change(values[: trial.origin])
-        if scale and np.isfinite(trial.forecasts).all():  # for all candidates or for none, to stay paired
-            errors = trial.forecasts[:, known] - actual[known]
+    def add(self, fold: Fold) -> None:
+        at, values = fold.history, self.histories[fold.history].values
+        actual = values[fold.origin : fold.origin + fold.forecasts.shape[1]]
+        known, scale = ~np.isnan(actual), usual_change(values[: fold.origin])
+        if scale and np.isfinite(fold.forecasts).all():  # for all candidates or for none, to stay paired
+            errors = fold.forecasts[:, known] - actual[known]
             self.squared[at] += np.square(errors / scale).sum(axis=1)
             self.excess[at] += errors.sum(axis=1)
             self.points[at] += known.sum()

@@ -4,10 +4,10 @@ import datetime as dt
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from forecastai.config_file import load_settings
-from forecastai.outliers.engine import clean_panel
-from forecastai.panel import Events, Floats, Panel
-from forecastai.settings import Settings
+from forecastai.core.config_file import load_settings
+from forecastai.core.panel import Events, Floats, Panel
+from forecastai.core.settings import Settings
+from forecastai.engine.cleaning import clean_panel
 
 Cleaner = Callable[[Panel, dt.date], Floats]  # a panel and an as-of date to each row's corrected quantity
 

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from forecastai.core.panel import Floats
 from forecastai.evaluation.histories import filled
-from forecastai.panel import Floats
 
 DemandClass = Literal["smooth", "seasonal", "erratic", "intermittent"]
 CLASSES: tuple[DemandClass, ...] = get_args(DemandClass)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecastai.errors import InputError
+from forecastai.core.errors import InputError
+from forecastai.core.panel import Panel
+from forecastai.core.settings import Settings
 from forecastai.evaluation.advice import ALL, Group
 from forecastai.evaluation.backtest import PLANS, Errors, Mapper, backtest, origins, usual_change
 from forecastai.evaluation.candidates import NONE, Cleaner
@@ -15,8 +17,6 @@ from forecastai.evaluation.classes import CLASSES, classify
 from forecastai.evaluation.histories import History, lay_out
 from forecastai.evaluation.intervals import estimate
 from forecastai.evaluation.measures import cleaning_measures, forecast_measures
-from forecastai.panel import Panel
-from forecastai.settings import Settings
 
 SKIPS = {
     "too_short": "too short",
@@ -56,11 +56,11 @@ def compare(
     progress("plant faults", 0, 1)
     recovery = cleaning_measures(panel, histories, classes, candidates, as_of, seed)
     progress("plant faults", 1, 1)
-    errors, trials = Errors(histories, len(names)), sum(len(origins(history)) for history in histories)
-    progress("backtest", 0, trials)
-    for done, trial in enumerate(backtest(panel, histories, candidates, as_of, mapper), 1):
-        errors.add(trial)
-        progress("backtest", done, trials)
+    errors, folds = Errors(histories, len(names)), sum(len(origins(history)) for history in histories)
+    progress("backtest", 0, folds)
+    for done, fold in enumerate(backtest(panel, histories, candidates, as_of, mapper), 1):
+        errors.add(fold)
+        progress("backtest", done, folds)
 
     measures = forecast_measures(errors, names.index(NONE)) | recovery
     sound = np.all(np.isfinite(np.hstack([part for ratio in measures.values() for part in ratio])), axis=1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from forecastai.panel import Floats
+from forecastai.core.panel import Floats
 
 PERIODS_PER_FAULT = 60  # a fault lasts one to three periods, so about 2.5% of them are wrong
 LONGEST_FAULT = 3

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forecastai.core.panel import Floats
 from forecastai.evaluation.classes import DemandClass
 from forecastai.evaluation.histories import filled
-from forecastai.panel import Floats
 
 LONGEST_HISTORY = 1100  # periods: three years of days. More would only slow the fit.
 SPARSE_SMOOTHING = (0.01, 0.3)  # above this range, a level chases single sales

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecastai.outliers import calendar
-from forecastai.outliers.grid import SEASON, Frequency
-from forecastai.outliers.segments import assign_segments
-from forecastai.panel import Floats, Ints, Panel, to_day
-from forecastai.settings import Settings
+from forecastai.core.frequency import SEASON, Frequency
+from forecastai.core.panel import Floats, Ints, Panel, to_day
+from forecastai.core.settings import Settings
+from forecastai.engine import calendar
+from forecastai.engine.segments import assign_segments
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,16 @@ def lay_out(panel: Panel, settings: Settings, as_of: dt.date) -> tuple[list[Hist
         found = calendar.survey(panel, np.flatnonzero(segment == at), rules, to_day(as_of))
         skipped.update(repeated_dates=int(found.repeated.sum()), off_calendar=int(found.off_calendar.sum()))
         found = found[found.frequency >= 0]
-        layout = calendar.lay(panel, found[found.slots > 0], rules)
-        grid, before = layout.grid, len(histories)
-        for place, series in enumerate(layout.series.tolist()):
+        placement = calendar.lay(panel, found[found.slots > 0], rules)
+        grid, before = placement.grid, len(histories)
+        for place, series in enumerate(placement.series.tolist()):
             start, end = grid.offsets[place : place + 2]
-            known = start + np.flatnonzero(~np.isnan(grid.values[start:end]) & (layout.rows[start:end] >= 0))
+            known = start + np.flatnonzero(
+                ~np.isnan(grid.values[start:end]) & (placement.rows[start:end] >= 0)
+            )
             if len(known):
                 span = slice(known[0], known[-1] + 1)
-                rows = np.maximum(layout.rows[span] - panel.offsets[series], -1)
+                rows = np.maximum(placement.rows[span] - panel.offsets[series], -1)
                 histories.append(History(series, Frequency(grid.frequency[place]), grid.values[span], rows))
         skipped["too_short"] += len(found.series) - (len(histories) - before)
     return sorted(histories, key=lambda history: history.series), skipped

@@ -6,9 +6,9 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from forecastai.core.panel import Flags, Floats
 from forecastai.evaluation.candidates import CURRENT, NONE
 from forecastai.evaluation.measures import Ratio
-from forecastai.panel import Flags, Floats
 
 # Eight candidates challenge each baseline. At 99%, the chance that luck crowns any of them is about 4%.
 CONFIDENCE = 0.99

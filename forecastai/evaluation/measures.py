@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forecastai.core.panel import Floats, Panel
 from forecastai.evaluation.backtest import Errors
 from forecastai.evaluation.candidates import Cleaner
 from forecastai.evaluation.classes import DemandClass
 from forecastai.evaluation.faults import plant
 from forecastai.evaluation.histories import History
-from forecastai.evaluation.sampling import leading_rows, ticket
-from forecastai.panel import Floats, Panel
+from forecastai.evaluation.sampling import ticket
 
 # A series whose scaled error without cleaning is above this is weighted down to it, for all candidates
 # alike. Otherwise one absurd actual would drown every other series.
@@ -48,7 +48,7 @@ def cleaning_measures(
 ) -> dict[str, Ratio]:
     """Recovery of faults planted in a copy, and harm to the history as it is."""
     counts = np.array([history.rows_before(len(history.rows)) for history in histories])
-    real, _ = leading_rows(panel, [history.series for history in histories], counts)
+    real, _ = panel.take([history.series for history in histories], counts)
     copies = [
         plant(values, kind == "intermittent", np.random.default_rng(list(ticket(seed, name))))
         for name, values, kind in zip(

@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forecastai.errors import InputError
+from forecastai.core.errors import InputError
+from forecastai.core.panel import Days, Floats, Ints, row_keys, to_date
+from forecastai.core.wording import counted
 from forecastai.files.dates import DateReader
 from forecastai.files.edges import partial_periods
 from forecastai.files.layout import find_layout
@@ -21,8 +23,6 @@ from forecastai.files.options import DATE_ORDERS, PERIODS, ReadOptions
 from forecastai.files.table import coded, joined
 from forecastai.files.text import quoted
 from forecastai.files.totals import TOTAL, find_totals, suspects
-from forecastai.panel import Days, Floats, Ints, row_keys, to_date
-from forecastai.wording import counted
 
 MAX_ROWS_IN_MEMORY = 100_000_000  # about 15 GB while they are cleaned; the database has no such limit
 SUM_ROWS = 200_000  # handed on at a time

@@ -10,6 +10,9 @@ from typing import Literal
 
 import polars as pl
 
+from forecastai.core.panel import Events
+from forecastai.core.wording import counted
+from forecastai.decisions.suggestion import suggestion
 from forecastai.files.dates import YEARS, DateReader, is_date
 from forecastai.files.names import DATE_NAMES, Names, has_name
 from forecastai.files.numbers import NumberReader
@@ -17,9 +20,6 @@ from forecastai.files.options import ReadOptions
 from forecastai.files.sheets import Sheet, open_sheets
 from forecastai.files.table import Table, coded, find_table, joined
 from forecastai.files.text import quoted
-from forecastai.panel import Events
-from forecastai.suggestion import suggestion
-from forecastai.wording import counted
 
 _START: Names = (["date", "ds", "start", "startdate", "from", "datefrom", "begin", "firstday"], *DATE_NAMES)
 _END: Names = (["end", "enddate", "dateend", "to", "dateto", "until", "through", "lastday"],)

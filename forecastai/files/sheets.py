@@ -20,7 +20,7 @@ from typing import Any, TextIO
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from forecastai.errors import InputError
+from forecastai.core.errors import InputError
 from forecastai.files.options import ReadOptions
 from forecastai.files.text import STORED_NUMBER, quoted
 

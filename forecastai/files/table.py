@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import polars as pl
 
-from forecastai.errors import InputError
+from forecastai.core.errors import InputError
+from forecastai.core.panel import Ints
 from forecastai.files.names import CODE_WORDS, ID_NAMES, ITEM_WORDS, PLACE_WORDS, Names, plain, words
 from forecastai.files.numbers import MISSING, is_number
 from forecastai.files.sheets import Sheet
 from forecastai.files.text import STORED_NUMBER, quoted, restore
-from forecastai.panel import Ints
 
 ID_JOINER = "/"
 

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 import polars as pl
 
-from forecastai.errors import ForecastaiError, InputError
+from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.files.text import protect
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limit, less the header

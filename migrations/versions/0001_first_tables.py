@@ -3,10 +3,10 @@
 from alembic import op
 from psycopg import sql
 
-from forecastai.db.adoption import adopt_demand, alter, refuse
-from forecastai.db.catalog import Relation, find_relation, is_indexed
-from forecastai.db.column_types import DATE_TYPES, ID_TYPES, QUANTITY_TYPES
 from forecastai.db.connection import Connection
+from forecastai.db.schema.adoption import adopt_demand, alter, refuse
+from forecastai.db.schema.catalog import Relation, find_relation, is_indexed
+from forecastai.db.schema.column_types import DATE_TYPES, ID_TYPES, QUANTITY_TYPES
 
 revision = "0001"
 down_revision = None

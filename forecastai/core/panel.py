@@ -1,0 +1,132 @@
+"""Many series of different lengths in flat arrays."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.int8]
+Days = NDArray[np.int32]  # since 1970-01-01
+Scope = tuple[tuple[str, str], ...]  # the series that have these attributes, such as (("store", "17"),)
+
+EPOCH = dt.date(1970, 1, 1)
+
+
+def to_day(date: dt.date) -> int:
+    return date.toordinal() - EPOCH.toordinal()
+
+
+def to_date(day: int) -> dt.date:
+    return EPOCH + dt.timedelta(days=int(day))
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Series `i` is rows `offsets[i]:offsets[i + 1]`, in date order. A NULL quantity is NaN."""
+
+    ids: Sequence[str]
+    offsets: Ints
+    dates: Days
+    values: Floats
+    drivers: Mapping[str, Floats] = field(default_factory=dict)  # per row, by column; NaN is unknown
+    flags: Mapping[str, Flags] = field(default_factory=dict)  # per row, by kind of event
+    # Per series, as text: the parts of its key, its group columns, and what was loaded about it.
+    attributes: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    key: tuple[str, ...] = ()  # the attributes that its id is made of, when there are several
+
+    @classmethod
+    def from_rows(cls, ids: Sequence[str], series: Ints, dates: Days, values: Floats) -> tuple[Panel, Ints]:
+        """Group rows in any order, `series` being each row's position in `ids`.
+
+        Also returns, for each row of the panel, its position among the given rows.
+        """
+        keys = row_keys(series, dates)
+        if (keys[1:] >= keys[:-1]).all():
+            offsets = np.searchsorted(series, np.arange(len(ids) + 1))
+            # A strided or read-only array would have each kernel compiled again.
+            dates, values = np.require(dates, None, ["C", "W"]), np.require(values, None, ["C", "W"])
+            return cls(ids, offsets, dates, values), np.arange(len(keys))
+        # A radix pass leaves rows that arrived in date order nearly sorted, which the merge sort likes.
+        order = np.argsort(series.astype(np.uint16), kind="stable")
+        order = order[np.argsort(keys[order], kind="stable")]
+        offsets = offsets_of(np.bincount(series, minlength=len(ids)))
+        return cls(ids, offsets, dates[order], values[order]), order
+
+    @classmethod
+    def concat(cls, panels: Sequence[Panel]) -> Panel:
+        """The series of one or more panels that have the same drivers and flags."""
+        first = panels[0]
+        names = dict.fromkeys(name for panel in panels for name in panel.attributes)
+        return cls(
+            [name for panel in panels for name in panel.ids],
+            offsets_of(np.concatenate([panel.lengths for panel in panels])),
+            np.concatenate([panel.dates for panel in panels]),
+            np.concatenate([panel.values for panel in panels]),
+            {name: np.concatenate([panel.drivers[name] for panel in panels]) for name in first.drivers},
+            {kind: np.concatenate([panel.flags[kind] for panel in panels]) for kind in first.flags},
+            {
+                name: [
+                    value for panel in panels for value in panel.attributes.get(name, [None] * len(panel.ids))
+                ]
+                for name in names
+            },
+            first.key,
+        )
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def take(self, series: Sequence[int], lengths: Ints | None = None) -> tuple[Panel, Ints]:
+        """A copy of these series, or of their first `lengths` rows, and where in this panel its rows are."""
+        chosen = np.asarray(series, np.int64)
+        lengths = self.lengths[chosen] if lengths is None else lengths
+        offsets = offsets_of(lengths)
+        rows = np.arange(offsets[-1]) + np.repeat(self.offsets[chosen] - offsets[:-1], lengths)
+        taken = Panel(
+            [self.ids[at] for at in series],
+            offsets,
+            self.dates[rows],
+            self.values[rows],
+            {name: column[rows] for name, column in self.drivers.items()},
+            {kind: column[rows] for kind, column in self.flags.items()},
+            {name: [values[at] for at in series] for name, values in self.attributes.items()},
+            self.key,
+        )
+        return taken, rows
+
+    def series_of(self, rows: Ints) -> Ints:
+        """The position in `ids` of each of these rows."""
+        return np.searchsorted(self.offsets, rows, side="right") - 1
+
+
+@dataclass(frozen=True)
+class Events:
+    """Known promotions, stock-outs and the like. Each covers the days `starts` to `ends`, inclusive."""
+
+    ids: Sequence[str | Scope | None]  # whom they are for; None stands for every series
+    series: Ints  # each event's position in `ids`
+    starts: Days
+    ends: Days
+    kinds: Sequence[str]
+    kind: Ints  # each event's position in `kinds`
+
+
+def row_keys(series: Ints, dates: Days) -> Ints:
+    """One number per row that sorts by series, then date."""
+    keys = np.left_shift(series, 32, dtype=np.int64)
+    keys += dates
+    return keys
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets

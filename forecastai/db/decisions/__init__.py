@@ -1,0 +1,1 @@
+"""Storing and listing what planners decide and declare."""

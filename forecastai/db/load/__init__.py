@@ -1,0 +1,1 @@
+"""Storing the rows of a user's file."""

@@ -1,0 +1,1 @@
+"""Writing corrected_qty and detected_outliers."""

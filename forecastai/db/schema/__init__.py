@@ -1,0 +1,1 @@
+"""The tables: finding, checking, creating and upgrading them."""

@@ -1,0 +1,1 @@
+"""Planners' overrides: what one is, when it applies, when it is stale, and how outliers rank."""

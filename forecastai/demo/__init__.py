@@ -1,0 +1,1 @@
+"""Synthetic demand, and the real stage run on it."""

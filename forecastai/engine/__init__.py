@@ -1,0 +1,1 @@
+"""Judging and correcting series, with no I/O. `cleaning.clean_panel` is the way in."""

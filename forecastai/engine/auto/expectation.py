@@ -1,0 +1,83 @@
+"""The size that the other sales lead one to expect: a level times a season."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forecastai.core.jit import kernel
+from forecastai.core.panel import Flags, Floats, Ints
+from forecastai.engine.auto.medians import median3, median_line
+from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, smooth
+
+# The trend under a season remembers half a cycle each way: a shorter memory would follow the season itself.
+TREND_CYCLES = 0.5
+# Memories of the level, from about 20 periods down to the two neighbours.
+LEVEL_DRIFTS = (0.002, 0.02, 0.2, 2.0)
+# A shorter memory must lower the squared error by that of this many sales, or it only chases noise.
+SHORTER_MEMORY_COST = 5.0
+# Keeps the division by a seasonal index finite.
+SMALLEST_INDEX = 0.01
+
+
+class Fit(NamedTuple):
+    sizes: Floats  # the expected root at each slot
+    line: Floats  # the running median, with the season
+    season: Floats  # the index, 1 for none
+
+
+@kernel
+def fit_sales(roots: Floats, trust: Floats, repeats: Flags, sales: Ints, cycle: int) -> tuple[Fit, float]:
+    """The fit to the trusted sales, and the share of their seasonal pattern that was believed.
+
+    Those that `repeats` marks are season, and stay out of the level even if the pattern misses them.
+    """
+    season, belief = (
+        _fit_season(roots, trust, cycle) if 1 < cycle < len(roots) else (np.ones(len(roots)), 0.0)
+    )
+    ordinary = np.empty(len(roots))
+    for t in range(len(roots)):
+        ordinary[t] = 0.0 if repeats[t] else trust[t]
+    sizes = _fit_level(roots, ordinary, season, len(sales))
+    return Fit(sizes, median_line(roots, season, sales), season), belief
+
+
+@kernel
+def _fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float]:
+    """Each slot's seasonal index, from the other cycles; and the belief in them."""
+    ratios = smooth(roots, trust, NEXT, 1 / (TREND_CYCLES * cycle) ** 2, 1.0)
+    for t in range(len(roots)):
+        ratios[t] = roots[t] / ratios[t]
+    season = smooth(ratios, trust, cycle, SEASON_DRIFT, 1.0)
+
+    # Believe the pattern as far as its steps predict the real ones. Slow swings are left to the level.
+    agreement = size = 0.0
+    last_ratio = last_index = 1.0
+    for t in range(len(roots)):
+        if trust[t]:
+            agreement += (season[t] - last_index) * (ratios[t] - last_ratio)
+            size += (season[t] - last_index) ** 2
+            last_ratio, last_index = ratios[t], season[t]
+    belief = median3(0.0, agreement / size, 1.0) if size > 1e-12 else 0.0
+    for t in range(len(roots)):
+        season[t] = max(1 + belief * (season[t] - 1), SMALLEST_INDEX)
+    return season, belief
+
+
+@kernel
+def _fit_level(roots: Floats, trust: Floats, season: Floats, count: int) -> Floats:
+    """Level times season, with the memory that best predicts each of the `count` sales from the others."""
+    n = len(roots)
+    adjusted, weights = np.empty(n), np.empty(n)
+    for t in range(n):
+        # Dividing by a low index magnifies noise, so the low season says little about the level.
+        adjusted[t], weights[t] = roots[t] / season[t], trust[t] * season[t] ** 2
+    best, least = adjusted, np.inf
+    for drift in LEVEL_DRIFTS:
+        fit = smooth(adjusted, weights, NEXT, drift, 1.0)
+        error = 0.0
+        for t in range(n):
+            fit[t] *= season[t]
+            error += trust[t] * (roots[t] - fit[t]) ** 2
+        if error * (1 + SHORTER_MEMORY_COST / count) < least:
+            best, least = fit, error
+    return best

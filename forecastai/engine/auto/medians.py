@@ -1,0 +1,87 @@
+"""Order statistics, and the running median that tells a new level from a burst."""
+
+import numpy as np
+
+from forecastai.core.jit import kernel
+from forecastai.core.panel import Floats, Ints
+
+# A level that holds this long is news. It is the majority of the 7 points in a running median.
+HOLD = 4
+SIDE = HOLD - 1
+# Seven sales spread over more periods than this are separate orders, and make no level.
+LONGEST_WINDOW = 60
+
+
+@kernel
+def select(values: Floats, rank: int) -> float:
+    """The value of this rank, from 0, by Hoare's selection. It reorders `values`."""
+    first, last = 0, len(values) - 1
+    while first < last:
+        pivot, i, j = values[rank], first, last
+        while i <= j:
+            while values[i] < pivot:
+                i += 1
+            while values[j] > pivot:
+                j -= 1
+            if i <= j:
+                values[i], values[j] = values[j], values[i]
+                i += 1
+                j -= 1
+        if j < rank:
+            first = i
+        if rank < i:
+            last = j
+    return values[rank]
+
+
+@kernel
+def median3(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@kernel
+def _median7(a: float, b: float, c: float, d: float, e: float, f: float, g: float) -> float:
+    """A selection network: it has no branches, so a loop over it runs in vector lanes."""
+    a, f = min(a, f), max(a, f)
+    a, d = min(a, d), max(a, d)
+    b, g = min(b, g), max(b, g)
+    c, e = min(c, e), max(c, e)
+    d, f = min(d, f), max(d, f)
+    c, g = min(c, g), max(c, g)
+    return median3(max(a, b), min(max(c, d), g), min(e, f))
+
+
+@kernel
+def _running_median(x: Floats) -> Floats:
+    n = len(x)
+    medians = np.ones(n)  # fewer than 7 sales get the typical one
+    if n <= 2 * SIDE:
+        return medians
+    for i in range(n - 2 * SIDE):
+        medians[i + SIDE] = _median7(x[i], x[i + 1], x[i + 2], x[i + 3], x[i + 4], x[i + 5], x[i + 6])
+    # After Tukey's end-point rule: an end value stands if it lies between the last median and its trend.
+    first, last = SIDE, n - 1 - SIDE
+    for j in range(1, HOLD):
+        head, tail = medians[first], medians[last]
+        medians[first - j] = median3(x[first - j], head, 2 * head - medians[min(first + j, last)])
+        medians[last + j] = median3(x[last + j], tail, 2 * tail - medians[max(last - j, first)])
+    return medians
+
+
+@kernel
+def median_line(roots: Floats, season: Floats, sales: Ints) -> Floats:
+    """The season times the median of the 7 nearest sales. A slot with no sale takes that of the next sale."""
+    count = len(sales)
+    adjusted = np.empty(count)
+    for i in range(count):
+        adjusted[i] = roots[sales[i]] / season[sales[i]]
+    medians = _running_median(adjusted)
+    for i in range(count):
+        if sales[min(i + SIDE, count - 1)] - sales[max(i - SIDE, 0)] > LONGEST_WINDOW:
+            medians[i] = min(medians[i], 1.0)
+    line = np.empty(len(roots))
+    i = 0
+    for t in range(len(roots)):
+        line[t] = medians[min(i, count - 1)] * season[t]
+        i += roots[t] > 0
+    return line

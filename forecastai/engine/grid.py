@@ -1,0 +1,49 @@
+"""What a detector is given, and what it gives back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecastai.core.panel import Codes, Days, Flags, Floats, Ints
+from forecastai.engine.ranks import per_slot
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Series laid on their calendars, one slot a period: series `i` is `offsets[i]:offsets[i + 1]`.
+
+    A slot is NaN when its period is absent, NULL or inside an event. No value is infinite, and every
+    series has at least one that is known.
+    """
+
+    values: Floats
+    offsets: Ints
+    dates: Days  # per slot
+    frequency: Codes  # per series
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A detector's verdict on each slot of a Grid, in the units of the data.
+
+    `expected` and the bounds are given for unknown slots too, since events are measured against them.
+    Bounds are NaN where a point was not judged.
+    """
+
+    flagged: Flags
+    expected: Floats
+    lower: Floats
+    upper: Floats
+    seasonal: Flags  # per series: `expected` follows a season
+    fell_back: Flags  # per series: too short for the method asked for, so judged by IQR
+
+
+def band(values: Floats, offsets: Ints, centre: Floats, lower: Floats, upper: Floats) -> Detection:
+    """Flag the values outside the bounds. The centre and the bounds are given per slot."""
+    no = np.zeros(len(offsets) - 1, np.bool_)
+    return Detection((values < lower) | (values > upper), centre, lower, upper, no, no)
+
+
+def level_band(values: Floats, offsets: Ints, centre: Floats, lower: Floats, upper: Floats) -> Detection:
+    """As `band`, with the centre and the bounds given per series."""
+    return band(values, offsets, *(per_slot(line, offsets) for line in (centre, lower, upper)))

@@ -1,1 +1,0 @@
-"""Compiled loops. They see arrays only, release the GIL, and treat NaN as unknown."""

@@ -1,1 +1,0 @@
-"""Finding and correcting outliers, with no input or output."""

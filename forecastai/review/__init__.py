@@ -1,0 +1,1 @@
+"""What planners look at: one series, the detectors side by side, and the page."""

@@ -1,0 +1,44 @@
+"""Figures, dates and users' text as the page and the charts write them."""
+
+import datetime as dt
+import math
+
+from forecastai.engine.reasons import MONTHS, WEEKDAYS
+
+MONTH_NAMES = [name[:3] for name in MONTHS.split()]
+NOTHING = "\N{EN DASH}"
+
+
+def number(value: float | None) -> str:
+    """As many decimals as matter at that size."""
+    if value is None or math.isnan(value):
+        return NOTHING
+    if not 0.1 <= abs(value) < 1e15:
+        return f"{value + 0.0:.3g}"
+    return f"{value:,.{1 if abs(value) >= 100 else 2}f}".rstrip("0").rstrip(".")
+
+
+def rough(value: float | None) -> str:
+    """An estimate or a total, whose decimals would be noise."""
+    return number(float(round(value)) if value is not None and 10 <= abs(value) < 1e15 else value)
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}"
+
+
+def day(date: dt.date | str, weekday: bool = False) -> str:
+    date = dt.date.fromisoformat(date) if isinstance(date, str) else date
+    name = f"{WEEKDAYS.split()[date.weekday()][:3]} " if weekday else ""
+    return f"{name}{date.day} {MONTH_NAMES[date.month - 1]} {date.year}"
+
+
+def moment(time: dt.datetime) -> str:
+    local = time.astimezone()
+    return f"{day(local.date())}, {local:%H:%M}"
+
+
+def label(text: str, longest: int) -> str:
+    """Users' text for a chart: cut to fit, and with the characters that SVG cannot hold spelled out."""
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: longest + 1])
+    return text if len(text) <= longest else text[: longest - 1] + "\N{HORIZONTAL ELLIPSIS}"

@@ -1,0 +1,1 @@
+"""Carrying demand between files, frames, the engine and the database."""

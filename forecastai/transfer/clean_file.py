@@ -1,0 +1,53 @@
+"""Cleaning a file into another file, with no database."""
+
+import datetime as dt
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from forecastai.core.panel import Events, Ints, Panel
+from forecastai.core.settings import Settings
+from forecastai.engine.cleaning import clean_panel
+from forecastai.engine.counts import Counts
+from forecastai.engine.result import METHODS, Result
+from forecastai.files.demand import Demand
+from forecastai.files.writer import write_batches
+
+BATCH_ROWS = 200_000  # written at a time, so the output never doubles the memory
+
+
+def clean_to_file(
+    demand: Demand, output: Path, settings: Settings, as_of: dt.date, events: Events | None
+) -> Counts:
+    panel, order = Panel.from_rows(demand.ids, demand.series, demand.dates, demand.values)
+    result = clean_panel(panel, settings, as_of, events)
+    write_batches(_in_file_order(demand, result, order), output)
+    return result.counts
+
+
+def _in_file_order(demand: Demand, result: Result, order: Ints) -> Iterator[pl.DataFrame]:
+    in_panel = np.empty_like(order)
+    in_panel[order] = np.arange(len(order))
+    ids = pl.Series(demand.ids)
+    # A code of -1 picks the last entry.
+    methods, reasons = (pl.Series([*names, None], dtype=pl.String) for names in (METHODS, result.reasons))
+    for start in range(0, len(order), BATCH_ROWS):
+        rows = slice(start, start + BATCH_ROWS)
+        at = in_panel[rows]
+        yield pl.DataFrame(
+            {
+                "unique_id": ids.gather(demand.series[rows]),
+                "date": pl.Series(demand.dates[rows]).cast(pl.Date),
+                "qty": demand.values[rows],
+                "corrected_qty": result.corrected[at],
+                "is_outlier": result.is_outlier[at],
+                "expected": result.expected[at],
+                "lower_bound": result.lower[at],
+                "upper_bound": result.upper[at],
+                "z_score": result.z_score[at],
+                "detection_method": methods.gather(result.method[at]),
+                "reason": reasons.gather(result.reason[at]),
+            }
+        )

@@ -1,0 +1,74 @@
+"""Bytes to and from PostgreSQL, the spool, and page ranges, with no connection."""
+
+import struct
+import tempfile
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forecastai.core.panel import Panel
+from forecastai.db.packing import COPY_HEADER, COPY_TRAILER, Coded, Names, copy_binary
+from forecastai.db.read.scans import page_ranges
+from forecastai.db.read.spool import ROW, Spool
+
+NAMES = st.text("ab é", max_size=3)
+
+
+@given(st.lists(st.lists(NAMES, min_size=1, max_size=40), min_size=1, max_size=6))
+def test_names_are_numbered_as_a_dict_would(pieces):
+    names, twin = Names(), {}
+    for piece in pieces:
+        codes = names.number("".join(f"{name}\0" for name in piece).encode(), len(piece))
+        assert list(codes) == [twin.setdefault(name, len(twin)) for name in piece]
+    assert names.texts() == list(twin)
+
+
+@given(st.lists(st.tuples(st.none() | NAMES, st.integers(-(2**31), 2**31 - 1), st.floats()), max_size=10))
+def test_copy_rows_are_those_that_struct_would_pack(rows):
+    def field(data):
+        return struct.pack(">i", -1) if data is None else struct.pack(">i", len(data)) + data
+
+    wanted = b"".join(
+        b"\0\3"
+        + field(None if text is None else text.encode())
+        + field(struct.pack(">i", day))
+        + field(None if np.isnan(value) else struct.pack(">d", value))
+        for text, day, value in rows
+    )
+    texts = Coded(
+        [text or "" for text, _, _ in rows],
+        np.array([-1 if row[0] is None else at for at, row in enumerate(rows)], int),
+    )
+    days, values = np.array([row[1] for row in rows], np.int32), np.array([row[2] for row in rows], float)
+    assert copy_binary([texts, days, values]) == COPY_HEADER + wanted + COPY_TRAILER
+
+
+@given(
+    st.lists(st.lists(st.tuples(st.integers(0, 9), st.integers(-9, 9), st.floats(allow_nan=False)))),
+    st.integers(1, 5),
+)
+def test_the_spool_returns_each_row_once_in_its_batch_and_order(pieces, batches):
+    with tempfile.TemporaryFile() as file:
+        spool = Spool(file, batches)
+        for piece in pieces:
+            rows = np.array(piece, ROW)
+            spool.put("demand", rows, (rows["series"] % batches).astype(np.uint16))
+        for batch in range(batches):
+            wanted = [row for piece in pieces for row in piece if row[0] % batches == batch]
+            assert np.frombuffer(b"".join(spool.get("demand", batch)), ROW).tolist() == wanted
+
+
+@given(st.lists(st.integers(0, 500), max_size=5), st.integers(1, 100))
+def test_page_ranges_cover_every_page_once_in_bounded_pieces(sizes, pages):
+    ranges = page_ranges(sizes, pages)
+    covered = [sum(max(min(size, end) - first, 0) for size in sizes) for first, end in ranges]
+    assert sum(covered) == sum(sizes)
+    assert max(covered) <= pages + len(sizes)
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 1, 65_536, 65_537]), st.integers(-3, 3))))
+def test_a_panel_is_its_rows_sorted(rows):
+    series, days = np.array(rows, np.int64).reshape(-1, 2).T
+    _, order = Panel.from_rows(range(65_538), series, days.astype(np.int32), np.zeros(len(rows)))
+    assert list(order) == sorted(range(len(rows)), key=rows.__getitem__)

@@ -1,0 +1,66 @@
+"""Whatever an ETL did since the last run, a run leaves what a first run on the same demand would."""
+
+import numpy as np
+import pytest
+
+from forecastai.db.publish.publishing import Publisher
+from forecastai.db.publish.snapshots import Snapshot
+from forecastai.db.read import scans as scanning
+from tests.database import config_file
+from tests.samples import panel
+
+CHANGES = [
+    "UPDATE demand_actuals SET qty = qty * 9",
+    "UPDATE demand_actuals SET qty = 100",
+    "UPDATE demand_actuals SET qty = corrected_qty",
+    "UPDATE demand_actuals SET qty = NULL",
+    "UPDATE demand_actuals SET qty = 'NaN'",
+    "UPDATE demand_actuals SET qty = 'Infinity'",
+    "UPDATE demand_actuals SET corrected_qty = NULL",
+    "UPDATE demand_actuals SET corrected_qty = 'NaN'",
+    "UPDATE demand_actuals SET corrected_qty = qty",
+    "UPDATE demand_actuals SET corrected_qty = 5",
+    "DELETE FROM demand_actuals",
+    "INSERT INTO demand_actuals SELECT unique_id, date + 7000, qty FROM demand_actuals",
+    "INSERT INTO demand_actuals SELECT * FROM demand_actuals",
+]
+
+
+@pytest.mark.parametrize("others_write", [False, True])
+@pytest.mark.parametrize("index", ["CREATE INDEX ON demand_actuals (unique_id, date)", "SELECT"])
+def test_a_night_equals_a_first_run(db, tmp_path, monkeypatch, others_write, index):
+    monkeypatch.setattr(scanning, "PAGES_PER_RANGE", 2)
+    monkeypatch.setattr(Snapshot, "writers_since", lambda *_: 1 + others_write)
+    run = ("--force", "--config", config_file(tmp_path, detection_method="iqr"))
+    db.sql(f"ALTER TABLE demand_actuals DROP CONSTRAINT demand_actuals_pkey; {index}")
+    db.insert(panel())
+    db.run(*run)
+    for row in db.outliers()[:6].itertuples():
+        db.ok(
+            "outliers", "override", row.unique_id, row.date, *(["--keep"] if row.Index % 2 else ["--set", 7])
+        )
+    rng = np.random.default_rng(0)
+    for change in CHANGES:
+        corrected = "corrected_qty <> qty AND abs(hashtext(unique_id || date || {})) % 8 = 0"
+        some = f"({corrected} OR abs(hashtext(unique_id || date || {{}})) % 300 = 0)"
+        db.sql(f"{change} WHERE {some.format(*rng.integers(0, 999, 2))}")
+        db.run(*run)
+        night = db.state()
+        db.sql("UPDATE demand_actuals SET corrected_qty = NULL; DELETE FROM detected_outliers")
+        db.run(*run)
+        assert db.state() == night, change
+
+
+def test_the_table_is_searched_again_only_if_someone_else_has_written(db, monkeypatch):
+    db.insert(panel())
+    seen, publish = [], Publisher.publish_run
+
+    def noting(publisher, snapshot, *rest):
+        alone = snapshot.writers_since(publisher.connection)
+        db.sql("CREATE TABLE elsewhere ()")
+        seen.append(snapshot.writers_since(publisher.connection) - alone)
+        return publish(publisher, snapshot, *rest), seen.append(publisher.undisturbed)
+
+    monkeypatch.setattr(Publisher, "publish_run", lambda *given: noting(*given)[0])
+    db.run()
+    assert seen[0] >= 1 and seen[1] is False

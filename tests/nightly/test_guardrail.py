@@ -1,0 +1,102 @@
+"""Holding a run back, and the record of runs."""
+
+import pytest
+
+from forecastai.core.settings import Guardrail
+from forecastai.nightly.guardrail import objections
+from forecastai.version import __version__
+from tests.database import ROOT, config_file
+from tests.samples import panel
+
+# One row in ten, spread over series and dates.
+BREAK_FEED = """UPDATE demand_actuals SET qty = qty * 50
+                WHERE (right(unique_id, 2)::int + (date - '2020-01-06') / 7) % 10 = 0"""
+IQR = ("--config", ROOT / "config" / "classic.yaml")
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "rows", "held"),
+    [
+        (0.01, 0.061, 1000, True),
+        (0.01, 0.059, 1000, False),
+        (0.2, 0.39, 1000, False),
+        (0.01, 0.9, 999, False),
+        (None, 0.9, 1000, False),
+    ],
+)
+def test_a_jump_must_both_double_and_rise_five_points(before, now, rows, held):
+    series = {"series": 10, "series_skipped": {}}
+    baseline = before and {"changed_share": before, "run_id": 1, **series}
+    assert (
+        bool(objections({"changed_share": now, "rows": rows, **series}, baseline, None, Guardrail())) == held
+    )
+
+
+def test_a_jump_is_held_back_until_forced_and_every_run_is_listed(db):
+    db.insert(panel())
+    db.run(*IQR)
+    db.sql(BREAK_FEED)
+    state = db.state()
+    assert db.cli("outliers", "run", "--dry-run", *IQR).code == 3
+    held = db.cli("outliers", "run", "--json", *IQR)
+    assert (held.code, held.json["status"], "--force" in held.err) == (3, "held_back", True)
+    assert (db.state(), db.one("SELECT count(*) FROM forecastai_staging")) == (state, 0)
+    assert db.run("--force", *IQR)["points_changed"] > 120
+    assert db.run(*IQR)["status"] == "published"
+    listed = db.ok("outliers", "runs", "--json").json
+    assert [run["status"] for run in listed] == ["published", "published", "held_back", "published"]
+    assert "would be corrected" in listed[2]["error"]
+    assert (listed[2]["version"], listed[2]["settings"]["detection_method"]) == (__version__, "iqr")
+    assert "held_back" in db.ok("outliers", "runs").out
+
+
+def test_a_load_that_ran_twice_does_not_take_back_every_correction(db):
+    db.sql("ALTER TABLE demand_actuals DROP CONSTRAINT demand_actuals_pkey")
+    db.insert(panel())
+    db.run()
+    db.insert(panel()[-20:])
+    held = db.cli("outliers", "run")
+    assert (held.code, "two rows for one date" in held.err, len(db.outliers()) >= 20) == (3, True, True)
+
+
+def test_other_settings_or_another_scope_have_their_own_baseline(db, tmp_path):
+    db.insert(panel())
+    db.run(*IQR)
+    db.sql(BREAK_FEED)
+    assert db.run("--config", config_file(tmp_path, detection_method="zscore"))["status"] == "published"
+    assert (
+        db.run(*IQR, *(word for n in range(19) for word in ("--series", f"S{n:03}")))["status"] == "published"
+    )
+    same = config_file(
+        tmp_path, detection_method="iqr", correction_method="clip", guardrail={"hold_on_shrink": True}
+    )
+    assert db.cli("outliers", "run", "--config", same).code == 3
+
+
+@pytest.mark.parametrize("cap", ["max_changed_share", "max_volume_moved"])
+def test_an_absolute_cap_holds_even_a_first_run(db, tmp_path, cap):
+    db.insert(panel())
+    held = db.cli("outliers", "run", "--config", config_file(tmp_path, guardrail={cap: 0.01}))
+    assert (held.code, cap in held.err) == (3, True)
+    assert db.run("--config", config_file(tmp_path, guardrail={cap: 0.5}))["status"] == "published"
+
+
+def test_a_closed_day_is_named_and_stops_a_run_only_on_request_and_only_once(db, tmp_path):
+    strict = ("--config", config_file(tmp_path, guardrail={"hold_on_crowded_dates": True}))
+    db.insert(panel())
+    assert db.run(*strict)["crowded_dates"] == []
+    db.sql("UPDATE demand_actuals SET qty = 0 WHERE date = '2020-12-21'")
+    assert db.cli("outliers", "run", *strict).code == 3
+    assert "2020-12-21: 20 of 20 series flagged" in db.ok("outliers", "run").out
+    assert db.run(*strict)["status"] == "published"
+
+
+def test_a_table_that_shrank_by_half_warns_and_stops_a_run_only_on_request(db, tmp_path):
+    db.insert(panel())
+    db.run()
+    db.sql("DELETE FROM demand_actuals WHERE unique_id >= 'S010'")
+    assert (
+        db.cli("outliers", "run", "--config", config_file(tmp_path, guardrail={"hold_on_shrink": True})).code
+        == 3
+    )
+    assert "shrunk from 1,200 rows at run 1 to 600" in db.ok("outliers", "run").err
