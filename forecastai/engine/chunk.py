@@ -4,13 +4,14 @@ from collections import Counter
 
 import numpy as np
 
+from forecastai.core.event_kinds import plain_kind
 from forecastai.core.frequency import SEASON, YEAR, Frequency
 from forecastai.core.panel import Flags, Floats, Ints
 from forecastai.core.settings import Rules
 from forecastai.engine.calendar import Placement
 from forecastai.engine.corrections import correct
 from forecastai.engine.counts import Counts
-from forecastai.engine.events import judge_events, plain_kind, policies
+from forecastai.engine.events import judge_events, policies
 from forecastai.engine.grid import Detection
 from forecastai.engine.reasons import explain
 from forecastai.engine.result import CORRECTIONS, METHODS

@@ -10,6 +10,7 @@ from threading import Lock
 import numpy as np
 
 from forecastai.core.cores import available_cores
+from forecastai.core.event_kinds import plain_kind
 from forecastai.core.panel import Days, Events, Floats, Ints, Panel, to_day
 from forecastai.core.settings import Rules, Settings
 from forecastai.engine import calendar
@@ -18,7 +19,7 @@ from forecastai.engine.chunk import JudgedChunk
 from forecastai.engine.corrections import correct
 from forecastai.engine.counts import Counts
 from forecastai.engine.detectors import methods
-from forecastai.engine.events import EventIndex, plain_kind
+from forecastai.engine.events import EventIndex
 from forecastai.engine.result import CORRECTIONS, Result
 from forecastai.engine.segments import assign_segments
 

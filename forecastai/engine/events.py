@@ -1,10 +1,10 @@
 """Periods that planners have explained: kept out of the baseline, then kept or replaced."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forecastai.core.event_kinds import STOCKOUT, plain_kind
 from forecastai.core.jit import kernel
 from forecastai.core.panel import Days, Events, Floats, Ints, Panel, offsets_of, row_keys
 from forecastai.core.settings import Rules
@@ -14,18 +14,11 @@ from forecastai.engine.grid import Detection, Grid
 
 # Where events overlap, the higher policy wins, so a kept period is never changed.
 RAISE, REPLACE, KEEP = range(3)
-STOCKOUT = "stockout"
 ABSURD = 4.0  # times the series' usual event peak: beyond any promotion, short of a slipped decimal
 # With fewer event periods than this, their upper quartile would be the suspect itself.
 MIN_EVENT_PERIODS = 5
 ASSUMED_LIFT = 2.0  # for a series with fewer: a promotion often doubles the highest ordinary sale
 EVERY_SERIES, NO_SERIES = -1, -2
-
-
-def plain_kind(kind: str) -> str:
-    """A kind without its case and punctuation, so that Stock-out is stockout."""
-    plain = re.sub(r"[\W_]+", "", kind.lower())
-    return STOCKOUT if plain in ("stockouts", "outofstock", "oos") else plain
 
 
 def policies(kinds: list[str], rules: Rules) -> Ints:

@@ -8,6 +8,7 @@ from typing import Any
 from psycopg import sql
 from psycopg.rows import dict_row
 
+from forecastai.core.event_kinds import plain_kind
 from forecastai.core.panel import Events
 from forecastai.db import locks
 from forecastai.db.connection import Connection, set_local
@@ -20,20 +21,25 @@ EVENTS_PER_COPY = 100_000
 @dataclass(frozen=True)
 class EventFilters:
     series: Sequence[str] | None = None  # "" picks the events that are for every series
-    kind: str | None = None
+    kind: str | None = None  # in any spelling that a run takes for the same kind
     since: dt.date | None = None  # events that overlap these days
     until: dt.date | None = None
 
-    def condition(self, tables: Tables) -> sql.Composed:
+    def condition(self, connection: Connection, tables: Tables) -> sql.Composed:
         conditions = {
             "coalesce(unique_id, '') = ANY({series}::text[])": self.series,
-            "kind = {kind}": self.kind is not None,
+            "kind = ANY({kinds}::text[])": self.kind is not None,
             "end_date >= {since}": self.since,
             "date <= {until}": self.until,
         }
         where = " AND ".join(["true", *(condition for condition, wanted in conditions.items() if wanted)])
-        series, kind = list(self.series or ()), self.kind and self.kind.strip().lower()
-        return tables.sql(where, series=series, kind=kind, since=self.since, until=self.until)
+        kinds = []
+        if self.kind is not None:
+            stored = connection.execute(tables.sql("SELECT DISTINCT kind FROM {events}"))
+            kinds = [kind for (kind,) in stored if plain_kind(kind) == plain_kind(self.kind)]
+        return tables.sql(
+            where, series=list(self.series or ()), kinds=kinds, since=self.since, until=self.until
+        )
 
 
 def store_events(connection: Connection, tables: Tables, events: Events) -> tuple[int, int]:
@@ -61,11 +67,13 @@ def list_events(
     query = """SELECT unique_id, date, end_date, kind FROM {events} WHERE {where}
                ORDER BY date, unique_id NULLS FIRST, kind LIMIT {limit}"""
     cursor = connection.cursor(row_factory=dict_row)
-    return cursor.execute(tables.sql(query, where=filters.condition(tables), limit=limit)).fetchall()
+    return cursor.execute(
+        tables.sql(query, where=filters.condition(connection, tables), limit=limit)
+    ).fetchall()
 
 
 def remove_events(connection: Connection, tables: Tables, filters: EventFilters) -> int:
     locks.wait_for(connection, locks.EVENTS, tables.own_schema)
     return connection.execute(
-        tables.sql("DELETE FROM {events} WHERE {where}", where=filters.condition(tables))
+        tables.sql("DELETE FROM {events} WHERE {where}", where=filters.condition(connection, tables))
     ).rowcount
