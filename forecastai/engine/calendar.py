@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,15 @@ from forecastai.core.panel import Codes, Days, Flags, Ints, Panel, offsets_of
 from forecastai.core.settings import Rules
 from forecastai.engine import calendar_kernel as kernels
 from forecastai.engine.grid import Grid
+
+RARE_DAY = 20  # a date with under a twentieth of the usual rows says nothing about the table's calendar
+
+
+class TableCalendar(NamedTuple):
+    """The calendar that most of a table's rows are on."""
+
+    frequency: int = Frequency.IRREGULAR
+    anchor: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,18 @@ def survey(panel: Panel, series: Ints, rules: Rules, as_of: int) -> Calendars:
     options = (as_of, stated, rules.missing_periods == "zero", rules.week_label == "end")
     kernels.survey(panel.offsets, panel.dates, series, *options, frequency, anchor, finished, slots)
     return Calendars(series, frequency, anchor, finished, slots)
+
+
+def table_calendar(rows_by_day: Counter[int], rules: Rules, as_of: int) -> TableCalendar:
+    past = sorted((day, rows) for day, rows in rows_by_day.items() if day < as_of)
+    if not past:
+        return TableCalendar()
+    days, rows = np.array(past).T
+    usual = np.quantile(rows, 0.5, weights=rows, method="inverted_cdf")  # the median row's date has so many
+    days = days[RARE_DAY * rows >= usual].astype(np.int32)
+    table = Panel([""], np.array([0, len(days)]), days, np.zeros(len(days)))
+    found = survey(table, np.zeros(1, np.int64), Rules(week_label=rules.week_label), as_of)
+    return TableCalendar(int(found.frequency[0]), int(found.anchor[0]))
 
 
 def lay(panel: Panel, calendars: Calendars, rules: Rules) -> Placement:

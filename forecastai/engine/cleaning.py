@@ -1,7 +1,6 @@
 """The one engine behind every entrance: a panel and settings in, a verdict on each row out."""
 
 import datetime as dt
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -11,13 +10,15 @@ import numpy as np
 
 from forecastai.core.cores import available_cores
 from forecastai.core.event_kinds import plain_kind
-from forecastai.core.panel import Days, Events, Floats, Ints, Panel, to_day
+from forecastai.core.panel import Events, Floats, Ints, Panel, to_day
+from forecastai.core.series import described
 from forecastai.core.settings import Rules, Settings
 from forecastai.engine import calendar
 from forecastai.engine.calendar import Calendars
+from forecastai.engine.catalog.learning import Catalog, OnePanel, learn
 from forecastai.engine.chunk import JudgedChunk
 from forecastai.engine.corrections import correct
-from forecastai.engine.counts import Counts
+from forecastai.engine.counts import Counts, by_day
 from forecastai.engine.detectors import methods
 from forecastai.engine.events import EventIndex
 from forecastai.engine.result import CORRECTIONS, Result
@@ -33,12 +34,15 @@ def clean_panel(
     events: Events | None = None,
     workers: int | None = None,
     segment: Ints | None = None,
+    catalog: Catalog | None = None,
 ) -> Result:
     """Judge and correct every series, leaving out periods that have not ended before `as_of`.
 
-    A caller that already has `assign_segments` of the panel may pass it as `segment`.
+    A caller that already has `assign_segments` of the panel may pass it as `segment`. The `catalog` is what
+    was learned from the table that the panel is part of; without one, the panel is the whole table.
     """
-    job = _Job(panel, events)
+    panel = described(panel, settings.context)
+    job = _Job(panel, events, catalog or learn(OnePanel(panel, events), settings, as_of))
     if segment is None:
         segment = assign_segments(panel.ids, settings)
     sizes = np.bincount(segment, minlength=len(settings.rule_sets))
@@ -64,10 +68,11 @@ def clean_panel(
 class _Job:
     """Chunks fill in their own rows of one result, and share its counts and reasons under a lock."""
 
-    def __init__(self, panel: Panel, events: Events | None) -> None:
+    def __init__(self, panel: Panel, events: Events | None, catalog: Catalog) -> None:
         self.panel, self.result, self.lock = panel, Result.blank(panel), Lock()
-        self.counts = self.result.counts
+        self.counts, self.catalog = self.result.counts, catalog
         self.events = EventIndex(events, panel) if events is not None and len(events.series) else None
+        self.result.event_kinds.extend(self.events.kinds if self.events else [])
 
     def plan(self, series: Ints, rules: Rules, as_of: int) -> Iterator[Calendars]:
         """Those of `series` that can be judged, in chunks of similar lengths."""
@@ -89,6 +94,9 @@ class _Job:
     def clean(self, calendars: Calendars, rules: Rules) -> None:
         placement = calendar.lay(self.panel, calendars, rules)
         kind = self.events.cover(placement, rules) if self.events else None
+        if kind is not None:
+            covered = np.flatnonzero((kind >= 0) & (placement.rows >= 0))
+            self.result.event[placement.rows[covered]] = kind[covered]
         baseline = (
             placement.grid.values if kind is None else np.where(kind < 0, placement.grid.values, np.nan)
         )
@@ -127,8 +135,8 @@ class _Job:
             events_unmatched=self.events.unmatched if self.events else 0,
             volume=float(volume),
             units_moved=float(units),
-            judged_by_day=_by_day(self.panel.dates if judged.all() else self.panel.dates[judged]),
-            flagged_by_day=_by_day(self.panel.dates[flagged]),
+            judged_by_day=by_day(self.panel.dates if judged.all() else self.panel.dates[judged]),
+            flagged_by_day=by_day(self.panel.dates[flagged]),
         )
         self.counts.add(totals)
         return self.result
@@ -158,10 +166,3 @@ class _Job:
         if count:
             with self.lock:
                 self.counts.series_skipped[reason] += int(count)
-
-
-def _by_day(dates: Days) -> Counter[int]:
-    first = int(dates.min(initial=0))
-    counts = np.bincount(np.subtract(dates, first, dtype=np.intp))
-    days = np.flatnonzero(counts)
-    return Counter(dict(zip((days + first).tolist(), counts[days].tolist(), strict=True)))

@@ -30,6 +30,8 @@ class Result:
     correction: Codes  # positions in CORRECTIONS, for outliers
     reason: NDArray[np.int32]  # positions in `reasons`, for outliers
     reasons: list[str]  # may repeat
+    event: NDArray[np.int32]  # positions in `event_kinds`: the event that governs the row's period, or -1
+    event_kinds: list[str]
     counts: Counts
 
     @classmethod
@@ -38,9 +40,13 @@ class Result:
         rows = len(panel.values)
         expected, lower, upper, z_score = np.empty((4, rows))
         method, correction = np.full((2, rows), -1, np.int8)
-        flags, reason = np.zeros(rows, np.bool_), np.full(rows, -1, np.int32)
+        flags, (reason, event) = np.zeros(rows, np.bool_), np.full((2, rows), -1, np.int32)
         figures = (expected, lower, upper, z_score)
-        return cls(panel.values.copy(), flags, *figures, method, correction, reason, [], Counts())
+        return cls(panel.values.copy(), flags, *figures, method, correction, reason, [], event, [], Counts())
+
+    def kinds_by_row(self) -> list[str | None]:
+        """Per row, the kind of the event that governs its period."""
+        return np.array([*self.event_kinds, None], object)[self.event].tolist()
 
     def clear_unjudged(self) -> None:
         rows = np.flatnonzero(self.method < 0)

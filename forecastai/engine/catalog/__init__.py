@@ -1,0 +1,1 @@
+"""What is learned from a whole table, and then used to judge each batch of its series."""
