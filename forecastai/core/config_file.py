@@ -140,7 +140,7 @@ def _explain(error: ValidationError, model: type[BaseModel], prefix: str = "", a
             fields = {field.alias or name: field for name, field in nested[0].model_fields.items()}
             valid = [*fields, *(also if kind is model else ())]
             key, kind = f"{key}{part}.", fields[part].annotation if part in fields else None  # type: ignore[assignment]
-        elif key.endswith("events."):
+        elif key.endswith(("events.", "where.")):
             key = f"{key}{part}."
     key, given = key.rstrip("."), problem["input"]
     if problem["type"] == "extra_forbidden":

@@ -11,6 +11,8 @@ from forecastai.core.errors import InputError
 from forecastai.core.panel import Flags, Ints, Panel, Scope
 from forecastai.core.settings import Context
 
+Attributes = Mapping[str, Sequence[str | None]]  # by name, a value for each series
+
 ID_JOINER = "/"
 
 
@@ -76,13 +78,11 @@ def require_attributes(known: Iterable[str], wanted: Iterable[str], asker: str) 
             )
 
 
-def matching(panel: Panel, where: Mapping[str, Sequence[str]], asker: str) -> Flags:
+def matching(attributes: Attributes, where: Mapping[str, Sequence[str]], asker: str) -> Flags:
     """Per series, whether each attribute in `where` has one of the values listed for it."""
-    require_attributes(panel.attributes, where, asker)
-    matches = np.ones(len(panel.ids), np.bool_)
-    for name, values in where.items():
-        matches &= np.fromiter(map(set(values).__contains__, panel.attributes[name]), np.bool_, len(matches))
-    return matches
+    require_attributes(attributes, where, asker)
+    tests = (map(set(values).__contains__, attributes[name]) for name, values in where.items())
+    return np.all([np.fromiter(test, np.bool_) for test in tests], axis=0)
 
 
 def members(panel: Panel, scopes: Iterable[Scope], asker: str = "An event") -> dict[Scope, list[int]]:

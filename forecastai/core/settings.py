@@ -125,18 +125,19 @@ class Rules(Section):
 
 
 class Segment(Section):
-    """Series picked by id. Every further key overrides the rule of that name."""
+    """Series picked by id or by attributes. Every further key overrides the rule of that name."""
 
     model_config = ConfigDict(extra="allow")
 
     name: str | None = None
     match: Texts = []
     ids: Texts = []
+    where: dict[str, Annotated[Texts, Field(min_length=1)]] = {}  # attribute: its values
 
     @model_validator(mode="after")
     def _picks_series(self) -> Segment:
-        if not self.match and not self.ids:
-            raise ValueError("needs `match` (an id pattern such as PROMO-*) or `ids` (a list)")
+        if not (self.match or self.ids or self.where):
+            raise ValueError("needs `match` (an id pattern such as PROMO-*), `ids` (a list) or `where`")
         return self
 
 

@@ -44,7 +44,7 @@ def clean_panel(
     panel = described(panel, settings.context)
     job = _Job(panel, events, catalog or learn(OnePanel(panel, events), settings, as_of))
     if segment is None:
-        segment = assign_segments(panel.ids, settings)
+        segment = assign_segments(panel.ids, settings, panel.attributes)
     sizes = np.bincount(segment, minlength=len(settings.rule_sets))
     job.counts.series_by_segment.update(dict(zip(settings.segment_names, sizes.tolist(), strict=False)))
     if job.events:  # so that a policy which meets no event is seen

@@ -1,7 +1,8 @@
-"""A counts as users see it: plain figures, and the warnings that they call for."""
+"""Counts as users see it: plain figures, and the warnings that they call for."""
 
 from typing import Any
 
+from forecastai.core.errors import InputError
 from forecastai.core.panel import to_date
 from forecastai.engine.counts import Counts
 
@@ -21,6 +22,23 @@ def crowded_dates(counts: Counts) -> list[dict[str, Any]]:
         if flagged >= max(CROWDED_SERIES, judged * max(CROWDED_SHARE, CROWDED_RATIO * elsewhere)):
             crowded.append({"date": to_date(day).isoformat(), "flagged": flagged, "series": judged})
     return crowded
+
+
+def require_judged(counts: Counts) -> None:
+    """Fail a cleaning that a mistake kept from judging any series. `counts` are those of the whole job.
+
+    Series that are merely short, empty or disabled are no mistake: a new table starts that way.
+    """
+    if counts.series_judged:
+        return
+    if counts.series_skipped["repeated_dates"]:
+        raise InputError(
+            f"No series can be judged, as they have several rows for one date, like "
+            f"{min(counts.series_with_repeated_dates)!r}. If the id is only part of the key, such as the "
+            "item without the store, name all of its columns. Otherwise sum or remove the repeated rows."
+        )
+    if counts.series_skipped["off_calendar"]:
+        raise InputError("No series can be judged, as the dates do not fit the `frequency` setting.")
 
 
 def summarise(counts: Counts) -> dict[str, Any]:

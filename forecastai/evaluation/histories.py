@@ -39,7 +39,7 @@ def lay_out(panel: Panel, settings: Settings, as_of: dt.date) -> tuple[list[Hist
     """The histories in the panel's order, and how many series have none, by reason."""
     histories: list[History] = []
     skipped = Counter[str]()
-    segment = assign_segments(panel.ids, settings)
+    segment = assign_segments(panel.ids, settings, panel.attributes)
     for at in np.unique(segment):
         rules = settings.rule_sets[at]
         found = calendar.survey(panel, np.flatnonzero(segment == at), rules, to_day(as_of))

@@ -42,7 +42,8 @@ def test_an_id_format_that_cannot_split_an_id_is_refused(id_format):
 
 def test_series_are_matched_by_their_attributes():
     panel = panel_of("a", "b", "c", store=["1", "1", "2"], brand=["x", None, "x"])
-    assert list(series.matching(panel, {"store": ["1", "2"], "brand": ["x"]}, "")) == [True, False, True]
+    where = {"store": ["1", "2"], "brand": ["x"]}
+    assert list(series.matching(panel.attributes, where, "")) == [True, False, True]
     scopes = [(("store", "1"),), (("brand", "x"), ("store", "2")), (("store", "3"),), ()]
     assert list(series.members(panel, scopes).values()) == [[0, 1], [2], [], [0, 1, 2]]
     with pytest.raises(InputError, match=r"An event names `shop`.*They have: brand, store"):
