@@ -65,10 +65,10 @@ def evaluate(
 
     from forecastai.cli.evaluation_report import print_report
     from forecastai.core.config_file import load_config
-    from forecastai.core.panel import Panel
     from forecastai.evaluation import evaluate as pipeline
 
     loaded, events = load_config(config), None
+    settings = loaded.outlier_detection
     if events_file:
         from forecastai.files.planner import read_events
 
@@ -78,9 +78,9 @@ def evaluate(
     if file:
         from forecastai.files.demand import read_demand
 
-        rows = read_demand(file, reading)
+        rows = read_demand(file, reading, settings.context)
         click.echo(plain(rows.understood), err=True)
-        source, (demand, _) = str(file), Panel.from_rows(rows.ids, rows.series, rows.dates, rows.values)
+        source, (demand, _), settings = str(file), rows.to_panel(), rows.applied_to(settings)
     else:
         from forecastai.db.connection import open_database
         from forecastai.db.read.sample import read_sample
@@ -91,5 +91,5 @@ def evaluate(
 
     chosen = pipeline.EvaluateOptions(as_of or loaded.database.today(), sample, seed, workers)
     with progress_bars() as progress:
-        report = pipeline.evaluate(demand, events, loaded.outlier_detection, chosen, progress)
+        report = pipeline.evaluate(demand, events, settings, chosen, progress)
     (print_json if as_json else print_report)({"source": source, **report})

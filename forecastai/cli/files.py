@@ -49,7 +49,7 @@ def clean(
     check_target(output, [source, events, config])
     same_style = ReadOptions(encoding=reading.encoding, date_order=reading.date_order)
     known = read_events(events, same_style, tell) if events else None
-    demand = read_demand(source, reading)
+    demand = read_demand(source, reading, settings.context)
     tell(demand.understood)
     counts = clean_to_file(demand, output, settings, as_of, known)
     method = {"detection_method": settings.detection_method, "correction_method": settings.corrector}

@@ -5,28 +5,32 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from forecastai.core.errors import InputError
-from forecastai.core.panel import Days, Floats, Ints, row_keys, to_date
+from forecastai.core.panel import Days, Floats, Ints, Panel, row_keys, to_date
+from forecastai.core.settings import Context, Settings
 from forecastai.core.wording import counted
+from forecastai.files.context import ATTRIBUTE, CLOSED, DRIVER, FLAG, OTHER, ContextColumns
 from forecastai.files.dates import DateReader
 from forecastai.files.edges import partial_periods
 from forecastai.files.layout import find_layout
 from forecastai.files.numbers import NumberReader
 from forecastai.files.options import DATE_ORDERS, PERIODS, ReadOptions
-from forecastai.files.table import coded, joined
+from forecastai.files.table import ID_JOINER, coded, joined
 from forecastai.files.text import quoted
 from forecastai.files.totals import TOTAL, find_totals, suspects
 
 MAX_ROWS_IN_MEMORY = 100_000_000  # about 15 GB while they are cleaned; the database has no such limit
 SUM_ROWS = 200_000  # handed on at a time
 _KEY = ("unique_id", "date")
+_COUNT, _DATE = "count of ", "date of "
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,38 @@ class Demand:
     dates: Days
     values: Floats
     understood: str
+    beside: pl.DataFrame  # attributes, drivers, flags and other columns, each under its prefix
+    given_back: list[tuple[str, str]]  # the header of each other column, and its name in `beside`
+    key: tuple[str, ...]
+    frequency: str | None  # of the periods that were summed
+
+    def to_panel(self) -> tuple[Panel, Ints]:
+        """Also returns, for each row of the panel, its position among these rows."""
+        panel, order = Panel.from_rows(self.ids, self.series, self.dates, self.values)
+        drivers = {name: cells.to_numpy()[order] for name, cells in self.columns(DRIVER).items()}
+        flags = {kind: cells.to_numpy()[order] for kind, cells in self.columns(FLAG).items()}
+        attributes = {}
+        for name, cells in self.columns(ATTRIBUTE).items():
+            known = np.where(cells.is_not_null().to_numpy()[order], np.arange(len(order)), -1)
+            latest = np.maximum(np.maximum.reduceat(known, panel.offsets[:-1]), panel.offsets[:-1])
+            attributes[name] = cells.gather(order[latest]).to_list()
+        return replace(panel, drivers=drivers, flags=flags, attributes=attributes, key=self.key), order
+
+    def columns(self, prefix: str) -> dict[str, pl.Series]:
+        return {c.name.removeprefix(prefix): c for c in self.beside if c.name.startswith(prefix)}
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """What was summed into months is monthly, however few of them a series has."""
+        if not self.frequency:
+            return settings
+        known = {"week_label": "start"}
+        if settings.frequency == "auto":
+            known["frequency"] = self.frequency
+        return Settings.model_validate(settings.model_dump(exclude_unset=True) | known)
 
 
-def read_demand(path: Path, options: ReadOptions) -> Demand:
-    file = DemandFile(path, options)
+def read_demand(path: Path, options: ReadOptions, context: Context | None = None) -> Demand:
+    file = DemandFile(path, options, context, keep_others=True)
     batches, count = [], 0
     for batch in file.batches():
         batches.append(batch)
@@ -59,7 +91,11 @@ def read_demand(path: Path, options: ReadOptions) -> Demand:
         raise file.duplicate_error(
             ids[int(series[twins[0]])], to_date(dates[twins[0]]), rows["row"][twins], len(np.unique(repeated))
         )
-    return Demand(ids, series, dates, rows["qty"].to_numpy(writable=True), file.understood())
+    values, beside = rows["qty"].to_numpy(writable=True), rows.drop("row", *_KEY, "qty")
+    given_back = [(file.table.names[c] or f"#{c + 1}", name) for c, name in file.given_back.items()]
+    return Demand(
+        ids, series, dates, values, file.understood(), beside, given_back, tuple(file.key), file.frequency()
+    )
 
 
 @dataclass
@@ -70,6 +106,7 @@ class Seen:
     days: set[dt.date] = field(default_factory=set)  # as handed on
     days_read: set[dt.date] = field(default_factory=set)  # before any summing
     totals: set[str] = field(default_factory=set)
+    keys: dict[str, tuple] = field(default_factory=dict)  # of the ids that another key could share
     partial: list[dt.date] = field(default_factory=list)  # periods left out
     ids_filled: int = 0
     rows: int = 0
@@ -82,13 +119,21 @@ class Seen:
 class DemandFile:
     """Streams a file in flat memory. Looking for duplicates is left to whoever keeps the rows."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.layout = layout = find_layout(path, options)
+    def __init__(
+        self, path: Path, options: ReadOptions, context: Context | None = None, *, keep_others: bool = False
+    ) -> None:
+        self.layout = layout = find_layout(path, options, context or Context())
+        self.key = layout.key
+        self.context = replace(layout.context, groups=self.key | layout.context.groups)
+        # Which column of a batch stands for each of the file's. One line's cell says nothing of a sum.
+        if options.aggregate:
+            given_back = self.context.names
+        else:
+            given_back = {c: f"{OTHER}{c}" for c in layout.others} | ContextColumns(self.context.groups).names
+        self.given_back = {c: given_back[c] for c in layout.others if keep_others and c in given_back}
         self.table, self.sheet, self.aggregate = layout.table, layout.table.sheet, options.aggregate
         self.dates = DateReader(self.sheet, options.date_order, self._date_cells, layout.unit)
-        self.numbers = NumberReader(
-            self.sheet, options.decimal, lambda: map(self._cells, self.table.blocks())
-        )
+        self.numbers = NumberReader(self.sheet, options.decimal, self._number_cells)
         self.keep_partial, self.seen = options.keep_partial, Seen()
         self.may_have_totals = bool(layout.ids) or (len(set(layout.names)) > 1 and not options.qty_columns)
 
@@ -101,6 +146,15 @@ class DemandFile:
             yield batch
         if not self.seen.rows:
             raise self.sheet.error(f"found no row with a date and a quantity ({self.layout}).")
+
+    def frequency(self) -> str | None:
+        """That of the sums, as the settings call it. Summing repeats by day leaves months what they are."""
+        if self.aggregate != "day":
+            return self.aggregate and f"{self.aggregate}ly"
+        days = self.seen.days
+        if not any(day + dt.timedelta(1) in days for day in days):
+            return None
+        return "daily" if any(day.weekday() > 4 for day in days) else "business_daily"
 
     def understood(self) -> str:
         """One line on how the file was read, once all batches are through."""
@@ -180,6 +234,10 @@ class DemandFile:
             return (joined(block, self.layout.dates) for block in self.table.blocks())
         return [pl.Series([self.table.names[column] for column in self.layout.quantities])]
 
+    def _number_cells(self) -> Iterator[pl.Series]:
+        for block in self.table.blocks():
+            yield pl.concat(block[str(c)] for c in self.layout.quantities + self.layout.context.measures)
+
     def _cells(self, block: pl.DataFrame) -> pl.Series:
         """The quantity cells, row by row."""
         columns = [str(column) for column in self.layout.quantities]
@@ -220,10 +278,29 @@ class DemandFile:
                 "qty": values,
             }
         ).filter(wanted)
+        if beside := list(self._beside(block.filter(~suspect) if suspect.any() else block)):
+            rows = rows.hstack(
+                pl.DataFrame(beside).gather(np.arange(rows.height) // width) if width > 1 else beside
+            )
+        if self.key:
+            self._refuse_shared_ids(rows, seen)
         seen.empty += rows["qty"].null_count()
         if width > 1:  # a grid has a cell for every period, whether or not the series existed then
             rows = rows.drop_nulls("qty")
         return rows
+
+    def _beside(self, block: pl.DataFrame) -> Iterator[pl.Series]:
+        yield from self.context.read(self.table, block, self.numbers)
+        for column, name in self.given_back.items():
+            if name.startswith(OTHER):
+                yield self.table.texts(block, [column]).replace("", None).alias(name)
+
+    def _refuse_shared_ids(self, rows: pl.DataFrame, seen: Seen) -> None:
+        joiners = pl.col("unique_id").str.count_matches(ID_JOINER, literal=True)
+        keys = rows.filter(joiners >= len(self.key)).select("unique_id", *(ATTRIBUTE + n for n in self.key))
+        for unique_id, *parts in keys.unique(maintain_order=True).iter_rows():
+            if (first := seen.keys.setdefault(unique_id, tuple(parts))) != tuple(parts):
+                raise self.sheet.error(f"{first} and {tuple(parts)} would both have the id {unique_id!r}.")
 
     def _periods(self) -> pl.Series:
         [headers] = self._date_cells()
@@ -252,11 +329,11 @@ class DemandFile:
         parts: list[pl.DataFrame] = []
         for batch in batches:
             self.seen.days_read.update(batch.drop_nulls("qty")["date"].unique().to_list())
-            parts.append(batch.with_columns(pl.col("date").dt.truncate(every)))
+            parts.append(_as_sums(batch, every))
             if sum(part.height for part in parts[1:]) > parts[0].height:
                 parts = [_sum(parts)]
         if parts:
-            sums = _sum(parts)
+            sums = _finished(_sum(parts))
             if not self.keep_partial:
                 self.seen.partial = partial_periods(self.seen.days_read, every)
                 sums = sums.filter(~pl.col("date").is_in(self.seen.partial))
@@ -279,9 +356,41 @@ def _filled_cells() -> pl.Expr:
     return pl.sum_horizontal(pl.col(pl.String).str.strip_chars() != "")
 
 
-def _sum(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    qty = pl.col("qty")
-    groups = pl.concat(parts).group_by(_KEY, maintain_order=True)
-    return groups.agg(pl.col("row").first(), pl.when(qty.count() > 0).then(qty.sum())).select(
-        "row", *_KEY, "qty"
+def _as_sums(lines: pl.DataFrame, every: str) -> pl.DataFrame:
+    """Each line as a sum of itself, with what is needed to merge sums."""
+    counts = cs.starts_with(DRIVER).is_not_null().cast(pl.UInt32).name.prefix(_COUNT)
+    dates = (
+        pl.when(pl.col(name).is_not_null()).then("date").alias(_DATE + name)
+        for name in lines.select(cs.starts_with(ATTRIBUTE)).columns
     )
+    return lines.with_columns(pl.col("date").dt.truncate(every), counts, *dates)
+
+
+def _sum(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    """An event on any line is the period's, as in a file of events. But one closed day closes no week."""
+    qty, closed = pl.col("qty"), cs.by_name(FLAG + CLOSED, require_all=False)
+    latest = (
+        pl.col(name).sort_by(_DATE + name, name).last()
+        for name in parts[0].select(cs.starts_with(ATTRIBUTE)).columns
+    )
+    sums = (
+        pl.concat(parts)
+        .group_by(_KEY, maintain_order=True)
+        .agg(
+            pl.col("row").first(),
+            pl.when(qty.count() > 0).then(qty.sum()),
+            cs.starts_with(DRIVER, _COUNT).sum(),
+            (cs.starts_with(FLAG) - closed).any(),
+            closed.all(),
+            cs.starts_with(_DATE).max(),
+            *latest,
+        )
+    )
+    return sums.select(parts[0].columns)
+
+
+def _finished(sums: pl.DataFrame) -> pl.DataFrame:
+    """A driver is the plain mean of its lines: weighted by quantity, it would follow the outlier."""
+    drivers = sums.select(cs.starts_with(DRIVER)).columns
+    means = ((pl.col(name) / pl.col(_COUNT + name)).fill_nan(None) for name in drivers)
+    return sums.with_columns(means).drop(cs.starts_with(_COUNT, _DATE))

@@ -6,13 +6,26 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 
+import polars as pl
+
+from forecastai.core.settings import Context
+from forecastai.files.context import ContextColumns, find_context
 from forecastai.files.dates import ANY_ORDER, QUARTER, WEEK, is_date, readings
 from forecastai.files.header import find_header
-from forecastai.files.names import DATE_NAMES, DATE_PARTS, QTY_NAMES, QTY_WORDS, WEEK_WORDS, has_name, plain
+from forecastai.files.names import (
+    DATE_NAMES,
+    DATE_PARTS,
+    ID_NAMES,
+    QTY_NAMES,
+    QTY_WORDS,
+    WEEK_WORDS,
+    has_name,
+    plain,
+)
 from forecastai.files.numbers import is_number
 from forecastai.files.options import ReadOptions
 from forecastai.files.sheets import open_sheets
@@ -33,6 +46,20 @@ class Layout:
     dates: list[int]  # empty when the periods run across the header
     quantities: list[int]
     names: list[str] = field(default_factory=list)  # the series of each quantity column
+    context: ContextColumns = field(default_factory=ContextColumns)
+
+    @property
+    def key(self) -> dict[str, int]:
+        """The parts of an id of several columns, named as the settings name them."""
+        groups = {column: name for name, column in self.context.groups.items()}
+        names = [groups.get(c) or self.table.names[c] or f"#{c + 1}" for c in self.ids]
+        return dict(zip(names, self.ids, strict=True)) if len(self.ids) > 1 else {}
+
+    @property
+    def others(self) -> list[int]:
+        """The columns to give back beside the id, date and quantity. A grid's spare numbers are totals."""
+        unused = [c for c in self.unused if len(self.quantities) == 1 or self.table.is_words(c)]
+        return sorted({*self.context.names, *unused}.difference(self.ids).union(self.key.values()))
 
     @property
     def unit(self) -> str:
@@ -44,7 +71,7 @@ class Layout:
 
     @property
     def unused(self) -> list[int]:
-        used = {*self.ids, *self.dates, *self.quantities}
+        used = {*self.ids, *self.dates, *self.quantities, *self.context.names}
         return [column for column in _filled(self.table) if column not in used]
 
     @property
@@ -79,7 +106,7 @@ class Layout:
         return ", ".join(parts)
 
 
-def find_layout(path: Path, options: ReadOptions) -> Layout:
+def find_layout(path: Path, options: ReadOptions, context: Context) -> Layout:
     table = find_table(open_sheets(path, options), lambda sheet: find_header(sheet, options), _NEEDED)
     ids = table.given(options.id_columns, "--id-column")
     quantities = table.given(options.qty_columns, "--qty-column")
@@ -88,11 +115,39 @@ def find_layout(path: Path, options: ReadOptions) -> Layout:
         raise table.sheet.error("there are no rows below the header. Export it again.")
     if options.series_name and ids:
         raise table.sheet.error("--series-name is for a file without ids. Drop it, or drop --id-column.")
-    free = [column for column in _filled(table) if column not in ids + quantities + dates]
+    named = find_context(table, context)
+    free = [column for column in _filled(table) if column not in ids + quantities + dates + named.measures]
     dates = dates or _date_columns(table, free)
-    if not dates:
-        return _periods_across(table, ids, free, options)
-    return _dates_down(table, ids, dates, quantities, [c for c in free if c not in dates], options)
+    groups = list(named.groups.values())
+    if groups and not ids and not options.series_name:
+        ids = _key_among_groups(table, [c for c in free if c not in dates], groups, dates)
+    free = [column for column in free if column not in ids + dates + groups]
+    if dates:
+        return replace(_dates_down(table, ids, dates, quantities, free, options), context=named)
+    if named.measures:
+        raise table.sheet.error(
+            f"the periods run across the header, so {table.label(*named.measures)} has no value for each. "
+            "Give the file one row for each series and date, or drop context.drivers and context.events."
+        )
+    return replace(_periods_across(table, ids, free, options), context=named)
+
+
+def _key_among_groups(table: Table, free: list[int], groups: list[int], dates: list[int]) -> list[int]:
+    """The usual id, and each group without which two rows would have the same id and date."""
+    if ours := table.usual(ID_NAMES[:1], free):
+        return table.only(ours, "the series id", _ID_ADVICE)
+    usual = [c for c in table.usual_ids(free) if not _counts_rows(table, c, free)]
+    if len(ungrouped := [column for column in usual if column not in groups]) > 1:
+        return table.only(ungrouped, "the series id", _ID_ADVICE)
+    key = sorted({*usual, *groups})
+    if spare := [column for column in key if column not in usual]:
+        hashed = [pl.col(str(column)).str.strip_chars().hash() for column in key + dates]
+        rows = pl.concat(block.select(hashed).unique() for block in table.blocks()).unique()
+        for column in sorted(spare, key=lambda column: rows[str(column)].n_unique()):
+            if rows.width > 1 and rows.drop(str(column)).n_unique() == rows.height:
+                rows = rows.drop(str(column))
+                key.remove(column)
+    return key
 
 
 def _filled(table: Table) -> list[int]:

@@ -47,15 +47,19 @@ class Table:
         labels = [quoted(self.names[c]) if self.names[c] else f"#{c + 1}" for c in columns[:8]]
         return ", ".join(labels) + (f" and {len(columns) - 8:,} more" if len(columns) > 8 else "")
 
+    def called(self, name: str) -> list[int]:
+        """The columns with this header, in any case, or at this position, such as "#2"."""
+        if found := [c for c, header in enumerate(self.names) if header == name]:
+            return found
+        if re.fullmatch(r"#\d+", name):
+            return [c for c in range(len(self.names)) if c + 1 == int(name[1:])]
+        return [c for c, header in enumerate(self.names) if plain(header) == plain(name)]
+
     def given(self, wanted: Sequence[str], option: str) -> list[int]:
         """The columns that an option names."""
         columns = []
         for name in wanted:
-            found = [c for c, header in enumerate(self.names) if header == name]
-            if not found and re.fullmatch(r"#\d+", name):
-                found = [c for c in range(len(self.names)) if c + 1 == int(name[1:])]
-            elif not found:
-                found = [c for c, header in enumerate(self.names) if plain(header) == plain(name)]
+            found = self.called(name)
             if len(found) != 1:
                 raise self.sheet.error(
                     f"{'several columns are' if found else 'no column is'} called {quoted(name)}. Give "

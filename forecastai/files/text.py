@@ -3,6 +3,7 @@
 import polars as pl
 
 _FORMULA = r"^[=+\-@]"  # spreadsheets run a CSV cell that starts so
+_NEGATIVE = r"^-[0-9.,]*$"  # starts so, but is only a number
 # Ends a number that a workbook or Parquet stored as a number, so that 1.234 is not in doubt.
 STORED_NUMBER = "\u2063"
 _TEXT = pl.col("text")
@@ -10,7 +11,8 @@ _TEXT = pl.col("text")
 
 def protect(texts: pl.Series, *, formulas: bool) -> pl.Series:
     """Put an apostrophe before text that would run as a formula or would not read back as it is."""
-    return _rewrite(texts, pl.when(_at_risk(_TEXT, formulas=formulas)).then("'" + _TEXT).otherwise(_TEXT))
+    at_risk = _at_risk(_TEXT, formulas=formulas) & ~_TEXT.str.contains(_NEGATIVE)
+    return _rewrite(texts, pl.when(at_risk).then("'" + _TEXT).otherwise(_TEXT))
 
 
 def restore(cells: pl.Series) -> pl.Series:

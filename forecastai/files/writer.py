@@ -83,7 +83,9 @@ def _protected(batch: pl.DataFrame, *, formulas: bool) -> pl.DataFrame:
     batch = batch.with_columns(pl.col(pl.Enum, pl.Categorical).cast(pl.String))
     for cells in batch.select(pl.col(pl.String)):
         batch = batch.with_columns(protect(cells, formulas=formulas))
-    return batch
+    return batch.rename(
+        dict(zip(batch.columns, protect(pl.Series(batch.columns), formulas=formulas), strict=True))
+    )
 
 
 def _write_csv(batches: Batches, path: Path) -> None:

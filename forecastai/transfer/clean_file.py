@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forecastai.core.panel import Events, Ints, Panel
+from forecastai.core.panel import Events, Ints
 from forecastai.core.settings import Settings
 from forecastai.engine.cleaning import clean_panel
 from forecastai.engine.counts import Counts
@@ -21,8 +21,8 @@ BATCH_ROWS = 200_000  # written at a time, so the output never doubles the memor
 def clean_to_file(
     demand: Demand, output: Path, settings: Settings, as_of: dt.date, events: Events | None
 ) -> Counts:
-    panel, order = Panel.from_rows(demand.ids, demand.series, demand.dates, demand.values)
-    result = clean_panel(panel, settings, as_of, events)
+    panel, order = demand.to_panel()
+    result = clean_panel(panel, demand.applied_to(settings), as_of, events)
     write_batches(_in_file_order(demand, result, order), output)
     return result.counts
 
@@ -36,7 +36,7 @@ def _in_file_order(demand: Demand, result: Result, order: Ints) -> Iterator[pl.D
     for start in range(0, len(order), BATCH_ROWS):
         rows = slice(start, start + BATCH_ROWS)
         at = in_panel[rows]
-        yield pl.DataFrame(
+        batch = pl.DataFrame(
             {
                 "unique_id": ids.gather(demand.series[rows]),
                 "date": pl.Series(demand.dates[rows]).cast(pl.Date),
@@ -51,3 +51,8 @@ def _in_file_order(demand: Demand, result: Result, order: Ints) -> Iterator[pl.D
                 "reason": reasons.gather(result.reason[at]),
             }
         )
+        for header, name in demand.given_back:
+            while header.casefold() in map(str.casefold, batch.columns):
+                header += "_input"
+            batch = batch.with_columns(demand.beside[name][rows].alias(header))
+        yield batch

@@ -1,0 +1,86 @@
+"""The columns beside the quantity that the `context` settings name: groups, drivers and flags."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from string import Formatter
+
+import polars as pl
+
+from forecastai.core.errors import nearest
+from forecastai.core.settings import Context
+from forecastai.files.numbers import MISSING, NumberReader
+from forecastai.files.table import Table
+from forecastai.files.text import quoted
+
+# In a frame of rows, these go before the name of an attribute, a driver, a kind of event or another column.
+ATTRIBUTE, DRIVER, FLAG, OTHER = "attribute:", "driver:", "flag:", "other:"
+CLOSED = "closed"
+
+# With the words that Excel writes for TRUE and FALSE in the languages whose month names we read.
+_TRUE = "true t yes y x ja j wahr waar oui vrai si sí sim verdadero verdadeiro vero"
+_FALSE = "false f no n nein nee falsch onwaar non faux não falso"
+_TRUTH = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
+
+
+@dataclass(frozen=True)
+class ContextColumns:
+    """Positions in the table, under the names that the settings use."""
+
+    groups: dict[str, int] = field(default_factory=dict)
+    drivers: dict[str, int] = field(default_factory=dict)
+    flags: dict[str, int] = field(default_factory=dict)  # by kind of event
+
+    @property
+    def measures(self) -> list[int]:
+        """These are neither the id, the date nor the quantity."""
+        return [*self.drivers.values(), *self.flags.values()]
+
+    @property
+    def names(self) -> dict[int, str]:
+        """What `read` calls each column."""
+        roles = {FLAG: self.flags, DRIVER: self.drivers, ATTRIBUTE: self.groups}
+        return {column: role + name for role, columns in roles.items() for name, column in columns.items()}
+
+    def read(self, table: Table, block: pl.DataFrame, numbers: NumberReader) -> Iterator[pl.Series]:
+        for name, column in self.groups.items():
+            yield table.texts(block, [column]).replace("", None).alias(ATTRIBUTE + name)
+        for name, column in self.drivers.items():
+            yield _figures(table, block, column, numbers, "a number").alias(DRIVER + name)
+        for kind, column in self.flags.items():
+            figures = _figures(table, block, column, numbers, "true or false, yes or no, 1 or 0")
+            yield (figures.fill_null(0) != 0).alias(FLAG + kind)
+
+
+def find_context(table: Table, context: Context) -> ContextColumns:
+    def column(name: str, setting: str) -> int:
+        found = table.called(name)
+        if len(found) > 1:
+            raise table.sheet.error(f"several columns are called {quoted(name)}. Rename all but one.")
+        if not found:
+            raise table.sheet.error(
+                f"context.{setting} names {quoted(name)}, but no column is called so. "
+                f"The nearest is {quoted(nearest(name, table.names))}."
+            )
+        return found[0]
+
+    parts = {name for _, name, _, _ in Formatter().parse(context.id_format or "")}
+    return ContextColumns(
+        {n: column(n, "groups") for n in context.groups or [] if n not in parts or table.called(n)},
+        {name: column(name, "drivers") for name in context.drivers},
+        {kind: column(name, "events") for kind, name in context.events.items()},
+    )
+
+
+def _figures(table: Table, block: pl.DataFrame, column: int, numbers: NumberReader, wanted: str) -> pl.Series:
+    cells = block[str(column)]
+    values, unreadable = numbers.read(cells)
+    if len(rows := unreadable.arg_true()):
+        words = cells.gather(rows).str.strip_chars().str.to_lowercase()
+        truths = words.replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
+        if len(wrong := rows.filter(truths.is_null() & ~words.is_in(MISSING))):
+            problem = f"{quoted(cells[wrong[0]])} in {table.label(column)} is not {wanted}."
+            raise table.sheet.error(f"{problem} Correct it, or leave it empty.", block["row"][wrong[0]])
+        values = values.scatter(rows, truths)
+    return values
