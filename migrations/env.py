@@ -10,7 +10,7 @@ from forecastai.db.connection import open_database
 from forecastai.db.schema.migrating import migrate
 
 if target := context.config.attributes.get("target"):
-    migrate(context, target)
+    migrate(context, target, context.config.attributes["subscribers_ready"])
 else:
     given = context.get_x_argument(as_dictionary=True)
     try:
@@ -19,7 +19,7 @@ else:
         with open_database(
             given.get("url"), load_config(given.get("config")).database, create=True
         ) as target:
-            migrate(context, target)
+            migrate(context, target, given.get("subscribers") == "ready")
     except ForecastaiError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

@@ -1,4 +1,7 @@
-"""${message}"""
+"""${message}
+
+Import nothing of forecastai here. forecastai/db/schema/migrating.py says what a migration is given.
+"""
 
 import sqlalchemy as sa
 from alembic import op

@@ -10,7 +10,12 @@ from forecastai.cli.terminal import plain
 
 @click.command()
 @database_options
-def upgrade(config: Path | None, database_url: str | None) -> None:
+@click.option(
+    "--subscribers-ready",
+    is_flag=True,
+    help="Go on: each logical replication subscriber has run the statements that this command printed.",
+)
+def upgrade(config: Path | None, database_url: str | None, subscribers_ready: bool) -> None:
     """Create the tables, or adopt and update those that exist. Safe to repeat.
 
     \b
@@ -21,5 +26,5 @@ def upgrade(config: Path | None, database_url: str | None) -> None:
     from forecastai.db.schema import migrating
 
     with open_database(database_url, load_config(config).database, create=True) as target:
-        migrating.upgrade(target)
+        migrating.upgrade(target, subscribers_ready)
     click.echo(f"The tables in {plain(target.name)} are ready.")

@@ -23,7 +23,7 @@ from forecastai.db.publish.staging import hold_share
 from forecastai.db.read.scans import Shard
 from forecastai.db.read.series import require_series
 from forecastai.db.runs import Summary
-from forecastai.db.schema.catalog import obstacle_to_updates
+from forecastai.db.schema.obstacles import obstacle_to_updates
 from forecastai.db.schema.tables import Tables, inspect_tables
 from forecastai.engine.summary import summarise
 from forecastai.nightly import guardrail

@@ -1,22 +1,21 @@
 """Creating tables, or taking over those that are already there."""
 
-import logging
 import time
+from dataclasses import dataclass, field
 
 from psycopg import errors, sql
 
-from forecastai.core.errors import ForecastaiError, InputError
+from forecastai.core.errors import ForecastaiError
 from forecastai.core.settings import Database
 from forecastai.db.connection import Connection, set_local
-from forecastai.db.schema.catalog import Relation, find_relation
+from forecastai.db.schema.catalog import find_relation
 from forecastai.db.schema.column_types import type_for_corrections
+from forecastai.db.schema.replication import published_members
 from forecastai.db.schema.tables import demand_columns
 
 # A first run rewrites every row, a little wider. Room for that on the same page spares the index.
 FILLFACTOR = 45
 BRIEF_WAIT, RETRY_SECONDS = "200ms", 0.5
-
-log = logging.getLogger(__name__)
 
 
 def resolve_schemas(connection: Connection, settings: Database) -> tuple[str, str]:
@@ -31,52 +30,54 @@ def resolve_schemas(connection: Connection, settings: Database) -> tuple[str, st
     return theirs, ours
 
 
-def adopt_demand(connection: Connection, schema: str, settings: Database) -> None:
-    """Create the demand table, or add its corrected column. Nothing else of it is changed."""
-    table, corrected = sql.Identifier(schema, settings.table), sql.Identifier(settings.corrected_column)
-    demand = find_relation(connection, schema, settings.table)
-    if demand is None:
-        create = """CREATE TABLE {0} ({1} text, {2} date, {3} double precision, {4} double precision,
-                    PRIMARY KEY ({1}, {2})) WITH (fillfactor = {5})"""
-        names = map(sql.Identifier, (settings.id_column, settings.date_column, settings.qty_column))
-        connection.execute(sql.SQL(create).format(table, *names, corrected, FILLFACTOR))
-        log.info("Creating the table %s.", table.as_string())
-        return
-    _, _, qty, present = demand_columns(demand, settings)
-    if present is None:
-        add = sql.SQL("ADD COLUMN {} {}").format(corrected, sql.SQL(type_for_corrections(qty)))
-        alter(connection, demand, [add])
+@dataclass
+class Adoption:
+    """Changes to tables that others may own and use. `changes` words them, to be shown once committed."""
 
+    connection: Connection
+    changes: list[str] = field(default_factory=list)
 
-def alter(connection: Connection, table: Relation, changes: list[sql.Composed]) -> None:
-    """Change a table, or tell the user what to ask its owner for."""
-    if not changes:
-        return
-    change = sql.SQL("ALTER TABLE {} {};").format(table.identifier, sql.SQL(", ").join(changes))
-    if not table.owned:
-        raise ForecastaiError(
-            f"Only the owner of {table.label} may change it. Ask your DBA to run this, then run "
-            f"`forecastai db upgrade` again:\n{change.as_string()}"
-        )
-    # While we wait for the table, so does everyone behind us. So wait briefly, and often.
-    [(patience,)] = connection.execute("SELECT setting::int FROM pg_settings WHERE name = 'lock_timeout'")
-    deadline = time.monotonic() + patience / 1000
-    while True:
-        try:
-            with connection.transaction():
-                set_local(connection, lock_timeout=BRIEF_WAIT)
-                connection.execute(change)
-                set_local(connection, lock_timeout=patience)
-            break
-        except errors.LockNotAvailable:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(RETRY_SECONDS)
-    log.info("%s", change.as_string())
+    def adopt_demand(self, schema: str, settings: Database) -> None:
+        """Create the demand table, or add its corrected column. Nothing else of it is changed."""
+        table, corrected = sql.Identifier(schema, settings.table), sql.Identifier(settings.corrected_column)
+        demand = find_relation(self.connection, schema, settings.table)
+        if demand is None:
+            create = """CREATE TABLE {0} ({1} text, {2} date, {3} double precision, {4} double precision,
+                        PRIMARY KEY ({1}, {2})) WITH (fillfactor = {5})"""
+            names = map(sql.Identifier, (settings.id_column, settings.date_column, settings.qty_column))
+            self.connection.execute(sql.SQL(create).format(table, *names, corrected, FILLFACTOR))
+            self.changes.append(f"Creating the table {table.as_string()}.")
+            return
+        _, _, qty, present = demand_columns(demand, settings)
+        if present is None:
+            add = sql.SQL("ADD COLUMN {} {}").format(corrected, sql.SQL(type_for_corrections(qty)))
+            self.alter(schema, settings.table, [add])
 
-
-def refuse(table: Relation, problem: str) -> InputError:
-    return InputError(
-        f"{table.label} exists but is not the table that forecastai needs: {problem}. Nothing was changed. "
-        "Rename it, or keep our tables apart with database.own_schema."
-    )
+    def alter(self, schema: str, name: str, clauses: list[sql.Composable]) -> None:
+        """Run ALTER TABLE with exactly these clauses, or tell the user what to ask the owner for."""
+        connection, table = self.connection, find_relation(self.connection, schema, name)
+        assert table
+        change = sql.SQL("ALTER TABLE {} {};").format(table.identifier, sql.SQL(", ").join(clauses))
+        if not table.owned:
+            where = ""
+            if published_members(connection, table):
+                where = " on each of its logical replication subscribers first, and only then here"
+            raise ForecastaiError(
+                f"Only the owner of {table.label} may change it. Ask your DBA to run this{where}, then run "
+                f"`forecastai db upgrade` again:\n{change.as_string()}"
+            )
+        # While we wait for the table, so does everyone behind us. So wait briefly, and often.
+        [(patience,)] = connection.execute("SELECT setting::int FROM pg_settings WHERE name = 'lock_timeout'")
+        deadline = time.monotonic() + patience / 1000
+        while True:
+            try:
+                with connection.transaction():
+                    set_local(connection, lock_timeout=BRIEF_WAIT)
+                    connection.execute(change)
+                    set_local(connection, lock_timeout=patience)
+                break
+            except errors.LockNotAvailable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(RETRY_SECONDS)
+        self.changes.append(change.as_string())

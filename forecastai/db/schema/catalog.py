@@ -74,22 +74,6 @@ def schemas_with(connection: Connection, table: str) -> list[str]:
     return [schema for (schema,) in found]
 
 
-def obstacle_to_updates(connection: Connection, table: Relation, column: Column) -> str | None:
-    """Why the current role's updates of `column` would fail, or would silently do nothing."""
-    query = """SELECT NOT has_column_privilege(%(table)s::oid, %(column)s::text, 'UPDATE'),
-                      row_security_active(%(table)s::oid) AND NOT EXISTS (
-                          SELECT FROM pg_policy WHERE polrelid = %(table)s AND polcmd IN ('w', '*')
-                          AND EXISTS (SELECT FROM unnest(polroles) r WHERE r = 0 OR pg_has_role(r, 'USAGE'))),
-                      EXISTS (SELECT FROM pg_rewrite WHERE ev_class = %(table)s AND ev_type = '2')"""
-    [found] = connection.execute(query, {"table": table.oid, "column": column.name})
-    obstacles = (
-        f"This role may not update {table.label}.{column.name}. docs/operations.md lists the grants.",
-        f"{table.label} has row-level security, and no policy lets this role update it.",
-        f"{table.label} has an ON UPDATE rule, which a run cannot work with. A trigger can take its place.",
-    )
-    return next((obstacle for obstacle, present in zip(obstacles, found, strict=True) if present), None)
-
-
 def page_counts(connection: Connection, table: Relation) -> list[int]:
     """The pages of the table and of each of its partitions."""
     rows = connection.execute(

@@ -1,5 +1,6 @@
 """Creating our tables, and leaving other people's alone."""
 
+import ast
 import os
 import subprocess
 import sys
@@ -29,6 +30,15 @@ def alembic(database, *arguments):
 
 def test_the_code_knows_the_newest_migration():
     assert ScriptDirectory.from_config(Config(ROOT / "alembic.ini")).get_current_head() == REVISION
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("migrations/versions/*.py")), ids=lambda path: path.stem)
+def test_a_migration_imports_nothing_of_ours(path):
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += ["" if node.level else node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    allowed = (sys.stdlib_module_names - {"importlib"}) | {"alembic", "psycopg", "sqlalchemy"}
+    assert {module.partition(".")[0] for module in modules} <= allowed
 
 
 def test_plain_alembic_builds_the_declared_schema_beside_another_application(bare):
