@@ -5,7 +5,7 @@ outlier_detection:
   # correction_method: expected   # unless set: expected for auto, and clip for the others
   min_observations: 6        # shorter series are skipped
   missing_periods: unknown   # zero: a period with no row had no sales
-  week_label: start          # end: a weekly date is the last day of its week
+  week_label: auto           # start or end: the day that dates a week; auto protects both readings
   auto:
     sensitivity: 1.0         # higher flags more
 

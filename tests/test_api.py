@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import forecastai
-from forecastai.engine import cleaning as engine
+from forecastai.engine import placing
 from forecastai.transfer.frames import read_events
 from tests.files.test_planner import listed
 from tests.samples import panel, series, steady
@@ -32,7 +32,7 @@ def test_rows_come_back_in_the_callers_order_and_the_input_is_untouched():
 def test_a_series_result_depends_on_no_other_series_or_thread(monkeypatch, method):
     frame = pd.concat([panel(12), steady(spikes=[3]), steady(400, name="B", freq="D")], ignore_index=True)
     settings = {"detection_method": method}
-    monkeypatch.setattr(engine, "CHUNK_SLOTS", 200)
+    monkeypatch.setattr(placing, "CHUNK_SLOTS", 200)
     with ThreadPoolExecutor(3) as pool:
         alone = list(pool.map(lambda group: forecastai.clean(group[1], settings), frame.groupby("unique_id")))
     assert pd.concat(alone).sort_index().equals(forecastai.clean(frame, settings))
@@ -64,10 +64,10 @@ def test_usual_shapes_of_a_frame_give_one_result(reshape):
 
 def test_rows_that_are_not_judged_keep_their_qty_and_have_no_bounds():
     frame = pd.concat(
-        [steady(spikes=[5]), steady(3, name="short"), steady(spikes=[5], name="twice")], ignore_index=True
+        [steady(spikes=[5]), steady(3, name="short"), steady(2, name="twice")], ignore_index=True
     )
     frame.loc[0, "unique_id"], frame.loc[1, "date"], frame.loc[[2, 3], "qty"] = None, pd.NaT, [np.nan, np.inf]
-    frame.loc[40, "date"] = frame.date[41]
+    frame.loc[40, "date"] = frame.date[39]
     with pytest.warns(UserWarning, match="two rows for one date: 'twice'"):
         cleaned = forecastai.clean(frame)
     left = cleaned.drop(range(4, 36))

@@ -16,7 +16,7 @@ STATUSES = {
 
 
 def print_summary(summary: dict[str, Any], as_json: bool) -> None:
-    """Print what `outliers.summary.summarise` gave, with whatever of a run's keys were added to it."""
+    """Print what `engine.summary.summarise` gave, with whatever of a run's keys were added to it."""
     if as_json:
         print_json(summary)
     else:
@@ -48,6 +48,7 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         "Points", "{points_flagged:,} flagged and {points_changed:,} changed, out of {rows:,}", "rows"
     )
     yield from line("", "{rows_unfinished:,} left out, as their periods have not ended", "rows_unfinished")
+    yield from line("", "{rows_with_stray_dates:,} set aside, for their stray dates", "rows_with_stray_dates")
     yield from line("", "{rows_without_key:,} more rows have no id or date", "rows_without_key")
     if in_events := summary["points_in_events"]:
         replaced = summary["points_replaced_in_events"]

@@ -2,7 +2,8 @@
 
 import re
 
-STOCKOUT = "stockout"
+STOCKOUT, CLOSED = "stockout", "closed"
+PUBLIC_HOLIDAY = "public holiday"  # the kind of the periods that the setting `holidays` finds
 
 
 def plain_kind(kind: str) -> str:

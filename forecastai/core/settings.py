@@ -6,9 +6,12 @@ import datetime as dt
 import zoneinfo
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from forecastai.core.frequency import STATED
+from forecastai.core.public_holidays import require_region
 
 
 def _not_boolean(value: Any) -> Any:
@@ -32,6 +35,10 @@ Periods = Annotated[int, Field(ge=1, le=10_000), Number]
 
 DetectionMethod = Literal["auto", "iqr", "zscore", "stl_residuals", "hampel", "grubbs", "esd"]
 CorrectionMethod = Literal["clip", "interpolate", "median", "series_median", "expected", "none"]
+if TYPE_CHECKING:
+    FrequencyName = str
+else:
+    FrequencyName = Literal[("auto", *STATED)]
 
 
 class Section(BaseModel):
@@ -91,11 +98,9 @@ class Rules(Section):
     min_observations: Periods = 6
     transform: Literal["none", "sqrt", "log"] = "none"
     detrend: bool = False
-    frequency: Literal[
-        "auto", "daily", "business_daily", "weekly", "fortnightly", "four_weekly", "monthly", "quarterly"
-    ] = "auto"
+    frequency: FrequencyName = "auto"
     missing_periods: Literal["unknown", "zero"] = "unknown"
-    week_label: Literal["start", "end"] = "start"
+    week_label: Literal["auto", "start", "end"] = "auto"
     holidays: str | None = None
     events: Annotated[dict[str, Literal["keep", "replace"]], BeforeValidator(lambda given: given or {})] = {}
     auto: Auto = Field(default_factory=Auto)
@@ -106,6 +111,13 @@ class Rules(Section):
     grubbs: Grubbs = Field(default_factory=Grubbs)
     esd: Esd = Field(default_factory=Esd)
     correction: Correction = Field(default_factory=Correction)
+
+    @field_validator("holidays")
+    @classmethod
+    def _known_region(cls, region: str | None) -> str | None:
+        if region is not None:
+            require_region(region)
+        return region
 
     @property
     def corrector(self) -> CorrectionMethod:

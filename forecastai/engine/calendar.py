@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastai.core.frequency import Frequency
-from forecastai.core.panel import Codes, Days, Flags, Ints, Panel, offsets_of
+from forecastai.core.panel import Codes, Days, Flags, Floats, Ints, Panel, offsets_of
 from forecastai.core.settings import Rules
 from forecastai.engine import calendar_kernel as kernels
+from forecastai.engine.calendar_fitting import INFER, OFF_CALENDAR
 from forecastai.engine.grid import Grid
 
 RARE_DAY = 20  # a date with under a twentieth of the usual rows says nothing about the table's calendar
@@ -26,50 +27,66 @@ class TableCalendar(NamedTuple):
 
 @dataclass(frozen=True)
 class Calendars:
-    """One entry for each of `series`, which are positions in a panel."""
+    """One entry for each of `series`, which are positions in a panel.
+
+    A series' rows `starts:finished` are in periods that are over, and `finished:stops` in later ones. Any
+    others have stray dates.
+    """
 
     series: Ints
     frequency: Codes  # a Frequency, or negative where the dates have no calendar
     anchor: Codes
-    finished: Ints  # leading rows whose periods are over
-    slots: Ints  # periods from the first of those rows to the last
+    starts: Ints
+    finished: Ints
+    stops: Ints
+    slots: Ints  # periods from the first row to the last finished one
+    repeats: Ints  # dates that have several rows
 
     def __getitem__(self, which: Ints | Flags) -> Calendars:
         return Calendars(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
     def repeated(self) -> Flags:
-        """Two rows share a date."""
-        return self.frequency == kernels.REPEATED_DATE
+        """Most dates have several rows, as when the id is only part of the key."""
+        return self.frequency == kernels.REPEATED_DATES
 
     @property
     def off_calendar(self) -> Flags:
         """The dates contradict the stated frequency."""
-        return self.frequency == kernels.OFF_CALENDAR
+        return self.frequency == OFF_CALENDAR
+
+    def stray_dates(self, panel: Panel) -> dict[str, Days]:
+        """By id, the dates of the rows that are set aside."""
+        firsts, ends = panel.offsets[self.series], panel.offsets[self.series + 1]
+        return {
+            panel.ids[self.series[at]]: np.append(
+                panel.dates[firsts[at] : self.starts[at]], panel.dates[self.stops[at] : ends[at]]
+            )
+            for at in np.flatnonzero((firsts < self.starts) | (self.stops < ends)).tolist()
+        }
 
 
 @dataclass(frozen=True)
 class Placement:
-    """A grid, and where its slots lie in the panel and in time."""
+    """A grid, and where its slots lie in the panel."""
 
     grid: Grid
-    series: Ints  # per series: its position in the panel
     rows: Ints  # per slot: its row in the panel, or negative for a period with none or several
-    last_days: Days  # per slot; the first days are the grid's dates
+    # Per slot: -1 if its event needs weeks to be dated by their first day, 1 by their last, and else 0.
+    doubt: Codes | None = None
 
     @property
-    def periods_with_several_rows(self) -> int:
-        return int(np.count_nonzero(self.rows == kernels.SEVERAL_ROWS))
+    def periods_with_several_dates(self) -> int:
+        return int(np.count_nonzero(self.rows == kernels.SEVERAL_DATES))
 
 
-def survey(panel: Panel, series: Ints, rules: Rules, as_of: int) -> Calendars:
+def survey(panel: Panel, series: Ints, rules: Rules, as_of: int, table: TableCalendar) -> Calendars:
     """The calendars of `series`. A period is finished if its last day is before the day `as_of`."""
-    stated = kernels.INFER if rules.frequency == "auto" else int(Frequency[rules.frequency.upper()])
-    frequency, anchor = np.empty((2, len(series)), np.int8)
-    finished, slots = np.empty((2, len(series)), np.int64)
+    stated = INFER if rules.frequency == "auto" else int(Frequency[rules.frequency.upper()])
+    found = (*np.empty((2, len(series)), np.int8), *np.empty((5, len(series)), np.int64))
     options = (as_of, stated, rules.missing_periods == "zero", rules.week_label == "end")
-    kernels.survey(panel.offsets, panel.dates, series, *options, frequency, anchor, finished, slots)
-    return Calendars(series, frequency, anchor, finished, slots)
+    kernels.survey(panel.offsets, panel.dates, series, *options, int(table.frequency), table.anchor, *found)
+    return Calendars(series, *found)
 
 
 def table_calendar(rows_by_day: Counter[int], rules: Rules, as_of: int) -> TableCalendar:
@@ -80,7 +97,7 @@ def table_calendar(rows_by_day: Counter[int], rules: Rules, as_of: int) -> Table
     usual = np.quantile(rows, 0.5, weights=rows, method="inverted_cdf")  # the median row's date has so many
     days = days[RARE_DAY * rows >= usual].astype(np.int32)
     table = Panel([""], np.array([0, len(days)]), days, np.zeros(len(days)))
-    found = survey(table, np.zeros(1, np.int64), Rules(week_label=rules.week_label), as_of)
+    found = survey(table, np.zeros(1, np.int64), Rules(week_label=rules.week_label), as_of, TableCalendar())
     return TableCalendar(int(found.frequency[0]), int(found.anchor[0]))
 
 
@@ -90,7 +107,7 @@ def lay(panel: Panel, calendars: Calendars, rules: Rules) -> Placement:
     values, rows = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
     first_days, last_days = np.empty((2, offsets[-1]), np.int32)
     kernels.lay(
-        panel.offsets[calendars.series],
+        calendars.starts,
         calendars.finished,
         panel.dates,
         panel.values,
@@ -104,6 +121,13 @@ def lay(panel: Panel, calendars: Calendars, rules: Rules) -> Placement:
         first_days,
         last_days,
     )
-    return Placement(
-        Grid(values, offsets, first_days, calendars.frequency), calendars.series, rows, last_days
+
+    def laid(driver: Floats) -> Floats:
+        given = driver.take(rows, mode="clip")
+        return np.where((rows >= 0) & np.isfinite(given), given, np.nan)
+
+    drivers = {name: laid(driver) for name, driver in panel.drivers.items()}
+    grid = Grid(
+        values, offsets, first_days, calendars.frequency, last_days, calendars.series, values, drivers
     )
+    return Placement(grid, rows)

@@ -1,6 +1,7 @@
 """One chunk's findings, slot by slot: which method said what, and why."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from forecastai.core.settings import Rules
 from forecastai.engine.calendar import Placement
 from forecastai.engine.corrections import correct
 from forecastai.engine.counts import Counts
-from forecastai.engine.events import judge_events, policies
+from forecastai.engine.events import judge_events
 from forecastai.engine.grid import Detection
 from forecastai.engine.reasons import explain
 from forecastai.engine.result import CORRECTIONS, METHODS
@@ -23,16 +24,17 @@ class JudgedChunk:
         used = np.where(found.fell_back, METHODS.index("iqr"), METHODS.index(rules.detection_method))
         self.method = np.repeat(used.astype(np.int8), np.diff(placement.grid.offsets))
         self.correction = np.full(len(corrected), CORRECTIONS.index(rules.corrector), np.int8)
-        self.kind: Ints | None = None
-        self.kinds: list[str] = []
         self.counts = Counts()
+        if placement.grid.event is not None:
+            self._apply_events(placement.grid.event)
 
-    def apply_events(self, kind: Ints, kinds: list[str]) -> None:
-        """Judge the slots whose `kind` is a position in `kinds`, which the detector did not see."""
-        self.kind, self.kinds = kind, kinds
-        slots = np.flatnonzero((kind >= 0) & (self.placement.rows >= 0))
-        policy = policies(kinds, self.rules)[kind[slots]]
-        events = judge_events(self.placement.grid, slots, policy, self.found, self.corrected, self.rules)
+    def _apply_events(self, kind: Ints) -> None:
+        """Judge the slots inside events, which the detector did not see."""
+        placement, kinds = self.placement, self.placement.grid.event_kinds
+        slots = np.flatnonzero((kind >= 0) & (placement.rows >= 0))
+        events = judge_events(placement, slots, kind[slots], self.found, self.corrected, self.rules)
+        if placement.doubt is not None:
+            self.counts.points_in_doubt = int(np.count_nonzero(placement.doubt[slots]))
         self.method[events.replaced] = METHODS.index("event")
         if self.rules.corrector != "none":
             self.correction[events.replaced] = CORRECTIONS.index("expected")
@@ -46,19 +48,20 @@ class JudgedChunk:
         """The expected values of flagged slots as a planner would accept them: whole, under `auto`."""
         if self.rules.detection_method != "auto":
             return self.found.expected
-        return correct(self.placement.grid, self.found, self.rules.correcting_by("expected"))
+        grid = replace(self.placement.grid, values=self.placement.grid.actual)
+        return correct(grid, self.found, self.rules.correcting_by("expected"))
 
     def reasons(self, slots: Ints) -> tuple[list[str], Ints]:
         """The distinct reasons for these flagged slots, and each slot's position among them."""
         grid, found = self.placement.grid, self.found
         series = np.searchsorted(grid.offsets, slots, side="right") - 1
         # A period is named for its middle, so a fiscal quarter takes the name it mostly shares.
-        middles = (grid.dates[slots] + self.placement.last_days[slots]) // 2
+        middles = (grid.dates[slots] + grid.last_days[slots]) // 2
         about = (middles, grid.frequency[series], found.seasonal[series])
-        reasons, codes = explain(grid.values[slots], found.expected[slots], *about)
-        if self.kind is not None:
-            for at in np.flatnonzero(self.kind[slots] >= 0):
-                kind, plain = self.kinds[self.kind[slots[at]]], reasons[codes[at]]
+        reasons, codes = explain(grid.actual[slots], found.expected[slots], *about)
+        if grid.event is not None:
+            for at in np.flatnonzero(grid.event[slots] >= 0):
+                kind, plain = grid.event_kinds[grid.event[slots[at]]], reasons[codes[at]]
                 replaced = METHODS[self.method[slots[at]]] == "event"
                 reasons.append(f"{kind}: {plain}" if replaced else f"{plain}, too high even for {kind}")
                 codes[at] = len(reasons) - 1
@@ -70,7 +73,7 @@ class JudgedChunk:
         frequency, fell_back = grid.frequency[series], self.found.fell_back[series]
         counts.series_judged, counts.series_fell_back = len(frequency), int(fell_back.sum())
         counts.series_skipped = +Counter(too_few_sales=len(series) - len(frequency))
-        counts.periods_with_several_rows = self.placement.periods_with_several_rows
+        counts.periods_with_several_rows = self.placement.periods_with_several_dates
         sizes = np.bincount(frequency, minlength=len(Frequency)).tolist()
         counts.series_by_frequency = +Counter({kind.name.lower(): sizes[kind] for kind in Frequency})
         period = self.rules.stl_residuals.seasonal_period

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from forecastai.core.panel import Days
+from forecastai.core.panel import Days, Scope
 
 
 @dataclass
@@ -18,16 +18,20 @@ class Counts:
     series_by_segment: Counter[str] = field(default_factory=Counter)
     series_by_frequency: Counter[str] = field(default_factory=Counter)
     series_with_repeated_dates: list[str] = field(default_factory=list)
+    series_with_stray_dates: list[str] = field(default_factory=list)
+    series_by_scope: Counter[Scope] = field(default_factory=Counter)  # of events
     series_fell_back: int = 0  # too short for STL
     series_off_season: int = 0  # STL's period does not fit their dates
     rows: int = 0
     rows_unfinished: int = 0
+    stray_by_day: Counter[int] = field(default_factory=Counter)  # rows set aside
     periods_with_several_rows: int = 0  # on different dates
     points_judged: int = 0
     points_flagged: int = 0
     points_changed: int = 0
     points_by_event_kind: Counter[str] = field(default_factory=Counter)
     points_replaced_in_events: int = 0
+    points_in_doubt: int = 0  # inside an event or not, according to `week_label`
     points_clipped_in_place: int = 0  # flagged, but already inside the bounds that `clip` uses
     events_unmatched: int = 0  # for series that are not in the data
     volume: float = 0.0  # the sum of absolute quantities
@@ -40,6 +44,8 @@ class Counts:
             mine, theirs = getattr(self, name), getattr(other, name)
             if isinstance(mine, Counter):
                 mine.update(theirs)  # unlike +, this keeps a count of 0
+            elif isinstance(mine, list):
+                mine.extend(theirs)
             else:
                 setattr(self, name, mine + theirs)
 

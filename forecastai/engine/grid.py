@@ -1,6 +1,7 @@
 """What a detector is given, and what it gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,8 +19,17 @@ class Grid:
 
     values: Floats
     offsets: Ints
-    dates: Days  # per slot
+    dates: Days  # per slot: the first day of its period
     frequency: Codes  # per series
+    # The rest is context, which only `auto` may use.
+    last_days: Days = field(default_factory=lambda: np.zeros(0, np.int32))  # per slot
+    series: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # each one's position in the panel
+    actual: Floats = field(default_factory=lambda: np.zeros(0))  # `values`, with those inside events too
+    drivers: Mapping[str, Floats] = field(default_factory=dict)  # per slot; NaN is unknown
+    event: Ints | None = None  # per slot: the position in `event_kinds` of the one that governs it, or -1
+    event_kinds: Sequence[str] = ()
+    # Per slot: a number for the holiday's name, the same in every batch, or -1. For days and weeks only.
+    holiday: Ints | None = None
 
 
 @dataclass(frozen=True)

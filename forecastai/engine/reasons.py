@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from forecastai.core.frequency import Frequency
+from forecastai.core.frequency import FACTS
 from forecastai.core.panel import Codes, Days, Flags, Floats, Ints
 
 # Spelled out, because the standard library's names follow the locale.
@@ -44,11 +44,10 @@ def _words(key: int) -> str:
 
 def _season_names(dates: Days, frequency: Codes) -> Ints:
     month = dates.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
-    weekday = FIRST_WEEKDAY + (dates + 3) % 7
-    names: dict[Frequency, np.ndarray] = {
-        Frequency.DAILY: weekday,
-        Frequency.BUSINESS_DAILY: weekday,
-        Frequency.MONTHLY: FIRST_MONTH + month,
-        Frequency.QUARTERLY: FIRST_QUARTER + month // 3,
+    names: dict[str, np.ndarray] = {
+        "weekday": FIRST_WEEKDAY + (dates + 3) % 7,
+        "month": FIRST_MONTH + month,
+        "quarter": FIRST_QUARTER + month // 3,
     }
-    return np.select([frequency == kind for kind in names], list(names.values()), default=TIME_OF_YEAR)
+    named = [np.take([facts.named_by == name for facts in FACTS], frequency) for name in names]
+    return np.select(named, list(names.values()), default=TIME_OF_YEAR)

@@ -1,9 +1,13 @@
 """Counts as users see it: plain figures, and the warnings that they call for."""
 
+from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import to_date
+from forecastai.core.wording import counted
 from forecastai.engine.counts import Counts
 
 MANY_FLAGGED = 0.10  # of judged points: real faults are far rarer, so the method does not fit the data
@@ -27,17 +31,20 @@ def crowded_dates(counts: Counts) -> list[dict[str, Any]]:
 def require_judged(counts: Counts) -> None:
     """Fail a cleaning that a mistake kept from judging any series. `counts` are those of the whole job.
 
-    Series that are merely short, empty or disabled are no mistake: a new table starts that way.
+    Series that are merely short, empty or disabled are no mistake: a new table starts that way. Nor does one
+    odd series among them stop the job.
     """
+    skipped = counts.series_skipped
+    most = max((counts.series - skipped["disabled"]) / 2, 1)
     if counts.series_judged:
         return
-    if counts.series_skipped["repeated_dates"]:
+    if skipped["repeated_dates"] >= most:
         raise InputError(
             f"No series can be judged, as they have several rows for one date, like "
             f"{min(counts.series_with_repeated_dates)!r}. If the id is only part of the key, such as the "
             "item without the store, name all of its columns. Otherwise sum or remove the repeated rows."
         )
-    if counts.series_skipped["off_calendar"]:
+    if skipped["off_calendar"] >= most:
         raise InputError("No series can be judged, as the dates do not fit the `frequency` setting.")
 
 
@@ -51,7 +58,10 @@ def summarise(counts: Counts) -> dict[str, Any]:
         "series_by_segment": dict(counts.series_by_segment),
         "series_fell_back_to_iqr": counts.series_fell_back,
         "series_with_repeated_dates": sorted(counts.series_with_repeated_dates)[:MAX_NAMED],
+        "series_with_repeated_dates_total": len(counts.series_with_repeated_dates),
+        "series_with_stray_dates": sorted(counts.series_with_stray_dates)[:MAX_NAMED],
         "rows": counts.rows,
+        "rows_with_stray_dates": counts.stray_by_day.total(),
         "rows_unfinished": counts.rows_unfinished,
         "points_judged": counts.points_judged,
         "points_flagged": counts.points_flagged,
@@ -86,10 +96,15 @@ def warnings(counts: Counts) -> list[str]:
             f"stl_residuals.seasonal_period does not fit the dates of {counts.series_off_season:,} series. "
             "Set it to `auto`."
         )
-    if repeated := sorted(counts.series_with_repeated_dates):
-        more = f" and {len(repeated) - MAX_NAMED:,} more" if len(repeated) > MAX_NAMED else ""
-        names = ", ".join(map(repr, repeated[:MAX_NAMED]))
-        found.append(f"Left uncorrected, for having two rows for one date: {names}{more}.")
+    if repeated := counts.series_with_repeated_dates:
+        names = _listed(map(repr, repeated))
+        found.append(f"Periods are left unjudged in these series, for having two rows for one date: {names}.")
+    if strays := counts.stray_by_day:
+        dates = _listed(str(np.datetime64(day, "D")) for day in strays)
+        found.append(
+            f"Set aside {counted(strays.total(), 'row')} dated far from the rest of a series ({dates}), in: "
+            f"{_listed(map(repr, counts.series_with_stray_dates))}."
+        )
     if off_calendar := counts.series_skipped["off_calendar"]:
         found.append(f"The dates of {off_calendar:,} series do not fit the `frequency` setting.")
     if empty := [name for name, size in counts.series_by_segment.items() if not size]:
@@ -98,6 +113,14 @@ def warnings(counts: Counts) -> list[str]:
         found.append(f"Periods left unjudged, for having rows on several dates: {shared:,}.")
     if counts.events_unmatched:
         found.append(f"Events for a series that is not in the data: {counts.events_unmatched:,}.")
+    if empty_scopes := [scope for scope, size in counts.series_by_scope.items() if not size]:
+        scopes = _listed(" and ".join(f"{name} {value!r}" for name, value in scope) for scope in empty_scopes)
+        found.append(f"There are events, but no series, for: {scopes}.")
+    if counts.points_in_doubt:
+        found.append(
+            f"Whether {counted(counts.points_in_doubt, 'week')} had an event depends on `week_label`, so "
+            "both readings are protected. Set it to `start` or `end`, for the day that dates a week."
+        )
     if unused := sorted(kind for kind, size in counts.points_by_event_kind.items() if not size):
         found.append(
             f"These kinds have a policy, but no event of theirs covers a point: {', '.join(unused)}."
@@ -110,3 +133,9 @@ def warnings(counts: Counts) -> list[str]:
     if counts.rows and not counts.points_judged and counts.series_skipped["disabled"] < counts.series:
         found.append("No point was judged, so nothing is corrected. See why the series were skipped.")
     return found
+
+
+def _listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    more = f" and {len(ordered) - MAX_NAMED:,} more" if len(ordered) > MAX_NAMED else ""
+    return ", ".join(ordered[:MAX_NAMED]) + more

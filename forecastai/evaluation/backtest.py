@@ -3,11 +3,10 @@
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.frequency import Frequency
+from forecastai.core.frequency import FACTS
 from forecastai.core.panel import Floats, Panel
 from forecastai.evaluation.candidates import Cleaner
 from forecastai.evaluation.classes import classify
@@ -16,25 +15,7 @@ from forecastai.evaluation.histories import History
 
 Mapper = Callable[[Callable[[Task], Floats], list[Task]], Iterable[Floats]]  # `map`, or a pool's
 
-
-class Plan(NamedTuple):
-    unit: str
-    least: int  # known periods before an origin
-    horizon: int
-    step: int  # between origins. Steps of days are not whole weeks, so origins fall on different weekdays.
-
-
 ORIGINS = 6
-PLANS = {
-    Frequency.DAILY: Plan("days", 56, 14, 30),
-    Frequency.BUSINESS_DAILY: Plan("working days", 40, 10, 21),
-    Frequency.WEEKLY: Plan("weeks", 26, 8, 8),
-    Frequency.FORTNIGHTLY: Plan("fortnights", 13, 4, 4),
-    Frequency.FOUR_WEEKLY: Plan("four-week periods", 13, 3, 3),
-    Frequency.MONTHLY: Plan("months", 12, 3, 3),
-    Frequency.QUARTERLY: Plan("quarters", 8, 2, 2),
-    Frequency.IRREGULAR: Plan("irregular dates", 12, 3, 3),
-}
 ROUNDING = 1e-9  # a series that moves less than this share of its size is constant
 
 
@@ -50,7 +31,7 @@ class Fold:
 
 def origins(history: History) -> list[int]:
     """Latest first. None if the series is too short."""
-    plan, known = PLANS[history.frequency], np.cumsum(~np.isnan(history.values))
+    plan, known = FACTS[history.frequency].backtest, np.cumsum(~np.isnan(history.values))
     places = range(len(known) - plan.horizon, 0, -plan.step)[:ORIGINS]
     return [origin for origin in places if known[origin - 1] >= plan.least]
 
@@ -86,7 +67,9 @@ def backtest(
             # One model for all candidates, so that they differ by their cleaning alone.
             demand_class = classify(history.values[:origin], history.season)
             distinct = [np.frombuffer(version) for version in versions]
-            tasks.append(Task(distinct, demand_class, history.season, PLANS[history.frequency].horizon))
+            tasks.append(
+                Task(distinct, demand_class, history.season, FACTS[history.frequency].backtest.horizon)
+            )
         for place, task, choice, fits in zip(due, tasks, choices, mapper(forecast_each, tasks), strict=True):
             yield Fold(*place, [task.histories[version] for version in choice], fits[choice])
 

@@ -23,8 +23,17 @@ METHODS: dict[str, dict[str, Any]] = {
     "esd": {"correction_method": "clip"},
 }
 # What a config says about the data and the business holds whichever method is tried.
-FACTS = ("min_observations", "frequency", "missing_periods", "week_label", "events", "guardrail")
-SEGMENT_FACTS = ("name", "match", "ids", "enabled", *FACTS)
+FACTS = (
+    "min_observations",
+    "frequency",
+    "missing_periods",
+    "week_label",
+    "holidays",
+    "events",
+    "context",
+    "guardrail",
+)
+SEGMENT_FACTS = ("name", "match", "ids", "where", "enabled", *FACTS)
 
 
 def configs(settings: Settings) -> dict[str, dict[str, Any]]:

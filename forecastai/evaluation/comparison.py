@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecastai.core.errors import InputError
+from forecastai.core.frequency import FACTS
 from forecastai.core.panel import Panel
 from forecastai.core.settings import Settings
 from forecastai.evaluation.advice import ALL, Group
-from forecastai.evaluation.backtest import PLANS, Errors, Mapper, backtest, origins, usual_change
+from forecastai.evaluation.backtest import Errors, Mapper, backtest, origins, usual_change
 from forecastai.evaluation.candidates import NONE, Cleaner
 from forecastai.evaluation.classes import CLASSES, classify
 from forecastai.evaluation.histories import History, lay_out
@@ -86,9 +87,10 @@ def _nothing_to_compare(laid: list[History], skipped: Counter[str], as_of: dt.da
     message = f"None of the sampled series can be backtested ({describe_skips(skipped)})."
     if short := [history for history in laid if not origins(history)]:
         longest = max(short, key=lambda history: np.isfinite(history.values).sum())
-        plan, known = PLANS[longest.frequency], np.isfinite(longest.values).sum()
+        facts, known = FACTS[longest.frequency], np.isfinite(longest.values).sum()
+        plan = facts.backtest
         message += (
-            f" There is too little history: it takes {plan.least + plan.horizon} {plan.unit} "
+            f" There is too little history: it takes {plan.least + plan.horizon} {facts.unit} "
             f"({plan.least} to learn from and {plan.horizon} to forecast), and the longest has {known} "
             f"before {as_of}. Bring more history, or draw more series with --sample."
         )

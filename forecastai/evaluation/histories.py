@@ -10,6 +10,7 @@ from forecastai.core.frequency import SEASON, Frequency
 from forecastai.core.panel import Floats, Ints, Panel, to_day
 from forecastai.core.settings import Settings
 from forecastai.engine import calendar
+from forecastai.engine.counts import by_day
 from forecastai.engine.segments import assign_segments
 
 
@@ -39,15 +40,16 @@ def lay_out(panel: Panel, settings: Settings, as_of: dt.date) -> tuple[list[Hist
     """The histories in the panel's order, and how many series have none, by reason."""
     histories: list[History] = []
     skipped = Counter[str]()
+    table = calendar.table_calendar(by_day(panel.dates), settings, to_day(as_of))
     segment = assign_segments(panel.ids, settings, panel.attributes)
     for at in np.unique(segment):
         rules = settings.rule_sets[at]
-        found = calendar.survey(panel, np.flatnonzero(segment == at), rules, to_day(as_of))
+        found = calendar.survey(panel, np.flatnonzero(segment == at), rules, to_day(as_of), table)
         skipped.update(repeated_dates=int(found.repeated.sum()), off_calendar=int(found.off_calendar.sum()))
         found = found[found.frequency >= 0]
         placement = calendar.lay(panel, found[found.slots > 0], rules)
         grid, before = placement.grid, len(histories)
-        for place, series in enumerate(placement.series.tolist()):
+        for place, series in enumerate(grid.series.tolist()):
             start, end = grid.offsets[place : place + 2]
             known = start + np.flatnonzero(
                 ~np.isnan(grid.values[start:end]) & (placement.rows[start:end] >= 0)

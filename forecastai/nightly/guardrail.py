@@ -14,7 +14,9 @@ def shrinkage(now: Summary, last: Summary | None) -> str | None:
 
 
 def _mostly_repeated(summary: Summary) -> bool:
-    return 2 * summary["series_skipped"].get("repeated_dates", 0) > summary["series"]
+    # Runs of 0.1.0 skipped every such series, and stored no total.
+    skipped = summary["series_skipped"].get("repeated_dates", 0)
+    return 2 * summary.get("series_with_repeated_dates_total", skipped) > summary["series"]
 
 
 def objections(now: Summary, baseline: Summary | None, last: Summary | None, limits: Guardrail) -> list[str]:
@@ -29,9 +31,9 @@ def objections(now: Summary, baseline: Summary | None, last: Summary | None, lim
             found.append(
                 f"{share:.1%} of rows would be corrected, against {before:.1%} at run {baseline['run_id']}."
             )
-        # A load that ran twice repeats a date in every series, which would take back every correction.
+        # A load that ran twice repeats a date in every series, and doubles its demand downstream.
         if _mostly_repeated(now) and not _mostly_repeated(baseline):
-            found.append("Most series now have two rows for one date, and would lose their corrections.")
+            found.append("Most series now have two rows for one date, as after a load that ran twice.")
     if limits.max_changed_share is not None and share > limits.max_changed_share:
         found.append(f"{share:.2%} of rows would be corrected, over guardrail.max_changed_share.")
     if limits.max_volume_moved is not None and now["volume_moved"] > limits.max_volume_moved:

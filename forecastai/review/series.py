@@ -17,9 +17,7 @@ from forecastai.db.read.series import require_series
 from forecastai.db.review import History, Record
 from forecastai.db.schema.tables import Tables
 from forecastai.decisions.suggestion import suggestion
-from forecastai.engine import calendar
 from forecastai.engine.cleaning import clean_panel
-from forecastai.engine.events import EventIndex
 from forecastai.engine.result import Result
 from forecastai.engine.segments import assign_segments
 
@@ -82,18 +80,7 @@ class Series:
     @cached_property
     def event_kinds(self) -> list[str | None]:
         """Per row, the kind of the event that governs its period."""
-        kinds = np.full(len(self.history.dates), None, object)
-        if len(self.events.series):
-            found = calendar.survey(self._panel, np.zeros(1, np.int64), self.rules, to_day(self.basis.as_of))
-            if found.frequency[0] >= 0 and found.slots[0]:
-                placement, index = (
-                    calendar.lay(self._panel, found, self.rules),
-                    EventIndex(self.events, self._panel),
-                )
-                present = placement.rows >= 0
-                names = np.array([*index.kinds, None], object)
-                kinds[placement.rows[present]] = names[index.cover(placement, self.rules)[present]]
-        return kinds.tolist()
+        return self.result.kinds_by_row()
 
     @cached_property
     def flagged(self) -> Flags:

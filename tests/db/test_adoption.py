@@ -144,11 +144,11 @@ def test_a_series_with_two_rows_for_a_date_is_named_and_rows_with_no_key_are_lef
     done = bare.ok("outliers", "run", "--json")
     assert (done.json["series_with_repeated_dates"], done.json["rows_without_key"]) == (["B"], 2)
     assert "two rows for one date: 'B'" in done.err
-    assert list(bare.outliers().unique_id) == ["A"]
-    assert bare.one(f"{UNCOPIED} AND unique_id = 'B'") == 0
+    assert list(bare.outliers().unique_id) == ["A", "B"]
+    assert bare.one(f"{UNCOPIED} AND unique_id = 'B' AND date = '2020-01-01'") == 0
     assert bare.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS NULL") == 2
     bare.ok("outliers", "override", "B", "2020-02-01", "--set", "1")
-    assert (bare.run()["overrides_applied"], bare.one(f"{UNCOPIED} AND unique_id = 'B'")) == (1, 1)
+    assert (bare.run()["overrides_applied"], bare.one(f"{UNCOPIED} AND unique_id = 'B'")) == (1, 2)
     assert "has 2 rows on that date" in bare.cli("outliers", "override", "B", "2020-01-01", "--keep").err
 
 

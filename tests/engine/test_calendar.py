@@ -40,7 +40,9 @@ def days(dates):
 
 def surveyed(dates, as_of=dt.date(9000, 1, 1), **rules):
     panel = Panel(["A"], np.array([0, len(dates)]), days(dates), np.arange(len(dates), dtype=float))
-    return panel, calendar.survey(panel, np.array([0]), Rules(**rules), to_day(as_of))
+    return panel, calendar.survey(
+        panel, np.array([0]), Rules(**rules), to_day(as_of), calendar.TableCalendar()
+    )
 
 
 @given(
@@ -59,7 +61,7 @@ def test_periods_are_those_of_pandas(labels, start, absent, days_back):
     periods = periods[periods.end_time.date < as_of]
     layout = calendar.lay(panel, found, Rules())
     assert list(layout.grid.dates) == list(days(periods.start_time))
-    assert list(layout.last_days) == list(days(periods.end_time))
+    assert list(layout.grid.last_days) == list(days(periods.end_time))
     assert set(np.flatnonzero(np.isnan(layout.grid.values))) == absent
     assert list(layout.rows[layout.rows >= 0]) == list(range(found.finished[0]))
 
@@ -78,12 +80,16 @@ def moved(dates, at, by):
         (pd.date_range("2020-01-06", periods=20, freq="14D"), "FORTNIGHTLY"),
         (pd.date_range("2020-01-06", periods=20, freq="28D"), "FOUR_WEEKLY"),
         (pd.date_range("2000-01-01", periods=20, freq="YS"), "IRREGULAR"),
-        (pd.date_range("2020-01-01", periods=20, freq="SMS"), "IRREGULAR"),
+        (pd.date_range("2020-01-01", periods=20, freq="SMS"), "SEMI_MONTHLY"),
         (
             pd.Timestamp("2020-01-01") + pd.to_timedelta(np.cumsum([3, 11, 1, 40, 9, 17, 2, 30]), "D"),
             "IRREGULAR",
         ),
-        (pd.date_range("2020-01-01", periods=40).insert(0, pd.Timestamp("1900-01-01")), "IRREGULAR"),
+        (pd.date_range("2020-01-01", periods=40).insert(0, pd.Timestamp("1900-01-01")), "DAILY"),
+        (pd.date_range("1950-01-01", periods=8, freq="10YS"), "IRREGULAR"),
+        (pd.date_range("2020-01-01", periods=4, freq="14D"), "FORTNIGHTLY"),
+        (pd.date_range("2020-01-01", periods=40, freq="MS")[[0, 4, 8, 9, 13, 17, 23, 27]], "MONTHLY"),
+        (pd.date_range("2020-01-01", periods=40, freq="QS")[[0, 4, 8, 9, 13, 17, 23, 27]], "QUARTERLY"),
     ],
 )
 def test_untidy_dates_get_the_calendar_that_a_person_would_see(dates, frequency):

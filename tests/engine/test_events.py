@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import forecastai
 from forecastai.db.read import reader as reading
+from forecastai.engine import covering
 from forecastai.engine import events as kernels
 from tests.database import cli, config_file
 from tests.samples import panel, series, steady
@@ -72,7 +73,7 @@ def test_with_no_correction_a_stockout_is_only_flagged():
     assert (cleaned.is_outlier[5], cleaned.corrected_qty[5]) == (True, 0)
 
 
-@pytest.mark.parametrize(("label", "kept"), [("start", [5, 6]), ("end", [6, 7])])
+@pytest.mark.parametrize(("label", "kept"), [("start", [5, 6]), ("end", [6, 7]), ("auto", [5, 6, 7])])
 def test_an_event_covers_every_period_that_it_overlaps(label, kept):
     frame = steady(60, freq="W-MON")
     frame.loc[4:8, "qty"] = 300
@@ -95,9 +96,8 @@ def test_the_covering_kernel_equals_its_twin(drawn):
     firsts = np.arange(0, 70, 7, dtype=np.int32)
     starts, lengths, ranks = np.array(sorted(drawn), np.int64).reshape(-1, 3).T.copy()
     days, strongest = (starts.astype(np.int32), (starts + lengths).astype(np.int32)), np.full(10, -1)
-    kernels.cover(
-        np.array([0, 10]), firsts, firsts + 6, np.array([0]), np.array([len(drawn)]), *days, ranks, strongest
-    )
+    slots = (np.array([0, 10]), firsts, firsts + 6, np.array([0]), False)
+    covering.cover(*slots, np.array([0]), np.array([len(drawn)]), *days, ranks, strongest)
     assert list(strongest) == [
         max([r for s, n, r in drawn if s <= day + 6 and s + n >= day], default=-1) for day in firsts
     ]

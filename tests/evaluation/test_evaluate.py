@@ -155,7 +155,7 @@ def test_odd_series_never_stop_the_rest(bare, tmp_path):
         samples.series([1], "single"),
         samples.series(usual, "future", start="2100-01-01"),
         samples.series(usual * 1e306, "huge"),
-        samples.series(usual, "twice").iloc[[0, *range(18)]],
+        samples.series(usual, "twice").iloc[[*range(18)] * 2],
     ]
     bare.sql("CREATE TABLE demand_actuals (unique_id text, date date, qty float8)")
     bare.ok("db", "upgrade")

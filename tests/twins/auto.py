@@ -12,6 +12,7 @@ CALENDARS = {
     "four_weekly": (13, 13.04, 0),
     "monthly": (12, 12, 0),
     "quarterly": (4, 4, 0),
+    "semi_monthly": (24, 24, 0),
 }
 
 

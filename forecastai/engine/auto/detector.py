@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from forecastai.core.frequency import SEASON, YEAR
+from forecastai.core.frequency import SEASON, SLACK, YEAR
 from forecastai.core.settings import Rules
 from forecastai.engine.auto.judging import judge
 from forecastai.engine.grid import Detection, Grid
-
-# By Frequency: by how many periods a yearly peak may move.
-SLACK = (0, 1, 1, 1, 1, 0, 0, 0)
 
 
 def detect(grid: Grid, rules: Rules) -> Detection:
