@@ -9,8 +9,8 @@ from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.db.connection import open_database
 from forecastai.db.schema.migrating import migrate
 
-if target := context.config.attributes.get("target"):
-    migrate(context, target, context.config.attributes["subscribers_ready"])
+if context.config.attributes:
+    migrate(context, **context.config.attributes)
 else:
     given = context.get_x_argument(as_dictionary=True)
     try:

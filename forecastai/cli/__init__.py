@@ -1,13 +1,16 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
-import gc
+import io
 import sys
+from contextlib import suppress
 
 import click
 
 from forecastai.cli import database, demo, evaluate, events, files, overrides, process, review, run
 from forecastai.cli.terminal import plain
-from forecastai.core.errors import ForecastaiError
+from forecastai.core.ending import settled_code
+from forecastai.core.errors import ForecastaiError, InputError
+from forecastai.core.passwords import has_password, without_passwords
 from forecastai.version import __version__
 
 
@@ -49,18 +52,48 @@ cli.add_command(demo.demo)
 
 def invoke(arguments: list[str]) -> int:
     """Run one command and return its exit code."""
+    settled_code.set(None)
     try:
-        cli(arguments, prog_name="forecastai")
-    except SystemExit as end:
-        return int(end.code or 0)
-    except (ForecastaiError, OSError) as error:
-        click.echo(f"Error: {plain(str(error), lines=True)}", err=True)
-        return error.exit_code if isinstance(error, ForecastaiError) else 1
-    return 0
+        _refuse_stray_passwords(arguments)
+        code = cli.main(arguments, prog_name="forecastai", standalone_mode=False)
+        sys.stdout.flush()
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
+        code, message = _failure(error)
+        if code == 1 and (settled := settled_code.get()) is not None:
+            code, message = settled, message and f"{message}\nThe command had done its work by then."
+        if message:
+            with suppress(OSError):
+                click.echo(plain(without_passwords(message), lines=True), err=True)
+    return code or 0
+
+
+def _refuse_stray_passwords(arguments: list[str]) -> None:
+    """Taken for a file, an id or a reason, a URL would be repeated in messages and stored in tables."""
+    for place, (before, argument) in enumerate(zip(["", *arguments], arguments, strict=False), 1):
+        if has_password(argument) and "--database-url" not in (before, argument.partition("=")[0]):
+            raise InputError(
+                f"Argument {place} holds a password. A database's URL goes after --database-url, in quotes."
+            )
+
+
+def _failure(error: BaseException) -> tuple[int, str]:
+    """The exit code and the message for what ended a command."""
+    if isinstance(error, click.ClickException):
+        error.show(usage := io.StringIO())
+        return error.exit_code, usage.getvalue().rstrip()
+    if isinstance(error, SystemExit):  # as click ends when the reader of a pipe has left
+        return int(error.code or 0), ""
+    if isinstance(error, BrokenPipeError):
+        return 1, ""
+    if isinstance(error, KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):
+        return 1, "Aborted!"
+    if isinstance(error, ForecastaiError | OSError | UnicodeEncodeError):
+        return getattr(error, "exit_code", 1), f"Error: {error}"
+    if settled_code.get() is None:
+        raise error  # a fault of ours, which needs its traceback
+    return 1, f"Error: {error!r}"
 
 
 def main() -> None:
     process.set_up()
-    code = invoke(sys.argv[1:])
-    gc.freeze()  # spares a last search for garbage, which takes a quarter of a second
-    sys.exit(code)
+    process.end(invoke(sys.argv[1:]))

@@ -26,5 +26,5 @@ def upgrade(config: Path | None, database_url: str | None, subscribers_ready: bo
     from forecastai.db.schema import migrating
 
     with open_database(database_url, load_config(config).database, create=True) as target:
-        migrating.upgrade(target, subscribers_ready)
+        migrating.upgrade(target, subscribers_ready, last=True)
     click.echo(f"The tables in {plain(target.name)} are ready.")

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from forecastai.cli.options import FILE, IsoDate, json_option
-from forecastai.cli.terminal import print_json, print_table
+from forecastai.cli.terminal import plain, print_json, print_table
 from forecastai.core.wording import counted
 
 Command = Callable[..., Any]
@@ -34,9 +34,13 @@ class Listing:
         if self.output or self.form == "csv":
             from forecastai.files.writer import write_table
 
-            write_table({name: [row.get(name) for row in rows] for name in full}, self.output or sys.stdout)
+            columns = {name: [row.get(name) for row in rows] for name in full}
+            if not self.output and sys.stdout.isatty():  # a pipe or a file gets the true text
+                for cells in columns.values():
+                    cells[:] = [plain(cell) if isinstance(cell, str) else cell for cell in cells]
+            write_table(columns, self.output or sys.stdout)
             if self.output:
-                click.echo(f"Wrote {counted(len(rows), 'row')} to {self.output}.")
+                click.echo(plain(f"Wrote {counted(len(rows), 'row')} to {self.output}."))
         elif self.form == "json":
             print_json(rows)
         elif not rows:

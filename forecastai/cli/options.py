@@ -51,9 +51,10 @@ def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def ready_database(config: Path | None, database_url: str | None) -> Iterator[tuple[Connection, Tables]]:
     """One transaction on the database that these options name, whose tables must be ready."""
     from forecastai.core.config_file import load_config
-    from forecastai.db.connection import open_database, transaction
+    from forecastai.db.connection import mark_last, open_database, transaction
     from forecastai.db.schema.tables import inspect_tables
 
     settings = load_config(config).database
     with open_database(database_url, settings) as target, transaction(target) as connection:
+        mark_last(connection)
         yield connection, inspect_tables(connection, settings)

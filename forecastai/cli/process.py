@@ -5,12 +5,21 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from forecastai.core.ending import settled_code
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def set_up() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind and roll back, as for Ctrl-C
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is for a shell's background job
+        signal.signal(signal.SIGINT, _interrupt)
+    # Python has None for a closed stream. Results must then fail to print, while remarks may vanish.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     log = logging.getLogger("forecastai")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -29,3 +38,23 @@ def set_up() -> None:
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
             mallopt(M_MMAP_THRESHOLD, 16 << 20)
             mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+def _interrupt(*_: object) -> None:
+    """Unwind and roll back, unless it is too late for that."""
+    if settled_code.get() is None:
+        raise KeyboardInterrupt
+
+
+def end(code: int) -> NoReturn:
+    """Exit with `code`, which the interpreter would change after a signal or a failure to flush."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
+    gc.freeze()  # spares a last search for garbage, which takes a quarter of a second
+    sys.exit(code)

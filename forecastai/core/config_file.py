@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from forecastai.core.errors import InputError, nearest
+from forecastai.core.passwords import without_passwords
 from forecastai.core.settings import Config, Rules, Segment, Settings
 
 # Room for segments that list a few hundred thousand ids.
@@ -67,7 +68,8 @@ def _our_sections(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # The parser's own text quotes the line, which may hold a password.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}. Indent with spaces only.") from None
+        problem = re.sub(r"(alias|tag|handle) ['\"].*", r"\1", str(error.problem))  # a value after * or !
+        raise InputError(f"{path}{line}: not valid YAML: {problem}. Indent with spaces only.") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not YAML text in UTF-8 or UTF-16.") from None
     except RecursionError:
@@ -143,6 +145,7 @@ def _explain(error: ValidationError, model: type[BaseModel], prefix: str = "", a
         elif key.endswith(("events.", "where.")):
             key = f"{key}{part}."
     key, given = key.rstrip("."), problem["input"]
+    given = without_passwords(given) if isinstance(given, str) else given  # before it is cut short
     if problem["type"] == "extra_forbidden":
         if ":" in key:  # the rest of it may be a URL, with its password
             return f"`{key.partition(':')[0]}` needs a space after its colon."

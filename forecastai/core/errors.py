@@ -3,11 +3,16 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from forecastai.core.passwords import without_passwords
+
 
 class ForecastaiError(Exception):
     """The job failed and changed nothing."""
 
     exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
 
 
 class InputError(ForecastaiError, ValueError):

@@ -3,7 +3,10 @@
 import hashlib
 import logging
 import tempfile
+import threading
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,11 +16,17 @@ from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+CACHE_FILES = "*.nb[ic]"  # numba's indexes and compiled code
+COMPILING, LOCKED = "numba:compile", "numba:compiler_lock"
+
 log = logging.getLogger(__name__)
 
 
-def _cache_folder() -> str | None:
-    """A writable folder named by all kernel sources: numba alone misses edits to a callee's file."""
+def _cache_folder() -> Path | None:
+    """A writable folder named by all kernel sources: numba alone misses edits to a callee's file.
+
+    Damaged files are cleared out of it, since numba would fail on them for ever, or run their broken code.
+    """
     package = Path(__file__).parents[1]
     texts = (path.read_bytes() for path in sorted(package.rglob("*.py")))
     sources = (
@@ -27,36 +36,81 @@ def _cache_folder() -> str | None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+        for path in folder.rglob(CACHE_FILES):
+            if not _is_sealed(path):
+                path.unlink(missing_ok=True)
     except OSError:
         return None
-    return str(folder)
+    return folder
+
+
+def _seal_of(content: bytes) -> bytes:
+    return b"crc32:%08x" % zlib.crc32(content)
+
+
+def _is_sealed(path: Path) -> bool:
+    """Whether a cache file ends in its own checksum, which numba's unpickling never reaches."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return False
+    size = len(_seal_of(b""))
+    return content[-size:] == _seal_of(content[:-size])
 
 
 _CACHE = _cache_folder()
 
 
-class _Announcer(event.Listener):
-    """Explains the pause the first time that one of our kernels compiles."""
+def _cache_files() -> set[tuple[Path, int]]:
+    """Each file with the time when it was written."""
+    return {(path, path.stat().st_mtime_ns) for path in _CACHE.rglob(CACHE_FILES)} if _CACHE else set()
+
+
+class _Watcher(event.Listener, threading.local):
+    """Explains the pause when a kernel first compiles, and seals the files that compiling leaves.
+
+    numba writes them after its compile event, but before it lets go of its lock.
+    """
 
     announced = False
+    locks_held = 0
+    files_before: set[tuple[Path, int]] | None = None  # set while one of our kernels compiles
 
     def on_start(self, event: Any) -> None:
-        if not self.announced and event.data["dispatcher"].py_func.__module__.startswith("forecastai."):
-            self.announced = True
-            when = "once for each method" if _CACHE else "on every run, as the cache folder is not writable"
-            log.info("Compiling kernels for this machine. This happens %s.", when)
+        if event.kind == LOCKED:
+            self.locks_held += 1
+        elif self.files_before is None and event.data["dispatcher"].py_func.__module__.startswith(
+            "forecastai."
+        ):
+            with suppress(OSError):
+                self.files_before = _cache_files()
+            if not _Watcher.announced:
+                _Watcher.announced = True
+                when = (
+                    "once for each method" if _CACHE else "on every run, as the cache folder is not writable"
+                )
+                log.info("Compiling kernels for this machine. This happens %s.", when)
 
     def on_end(self, event: Any) -> None:
-        pass
+        self.locks_held -= event.kind == LOCKED
+        if self.locks_held or self.files_before is None:
+            return
+        before, self.files_before = self.files_before, None
+        with suppress(OSError):  # a file left unsealed is only compiled again
+            for path, _ in _cache_files() - before:
+                with path.open("r+b") as file:
+                    file.write(_seal_of(file.read()))
 
 
-event.register("numba:compile", _Announcer())
+_WATCHER = _Watcher()
+event.register(COMPILING, _WATCHER)
+event.register(LOCKED, _WATCHER)
 
 
 def kernel(function: F) -> F:
     """Compile `function` on first use, to run without the GIL and with IEEE arithmetic."""
     # numba reads its cache setting while decorating. The caller's own setting is put back.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE or "")
     try:
         compile_lazily = numba.njit(
             nogil=True, cache=_CACHE is not None, error_model="numpy", no_cfunc_wrapper=True

@@ -1,18 +1,20 @@
 """Choosing the database, connecting to it, and turning its errors into ours."""
 
 import os
-import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from forecastai.core.errors import ForecastaiError, InputError
+from forecastai.core.ending import settling
+from forecastai.core.errors import ForecastaiError
 from forecastai.core.settings import Database
 from forecastai.db import embedded
+from forecastai.db.url import expand_variables, name_of, parse_url
 
 Connection = psycopg.Connection[tuple]
 
@@ -20,6 +22,9 @@ DEMO = "demo"  # in place of a URL: the demo's embedded server, which is apart f
 OLDEST_SERVER = 140_000  # reading by page range needs PostgreSQL 14
 # Each end notices within about a minute that the other has vanished.
 KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+CLIENT_CHECK = "1s"  # how soon the server frees a killed client's locks, even in the middle of a statement
+
+_last_transactions: WeakKeyDictionary[Connection, int] = WeakKeyDictionary()  # with their exit codes
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,11 @@ def open_database(url: str | None, settings: Database, create: bool = False) -> 
     Only `create` may bring the embedded one into being. Database errors inside become ForecastaiError.
     """
     if url is None:
-        url = _expand(settings.url) if settings.url is not None else os.environ.get("DATABASE_URL") or None
+        url = (
+            expand_variables(settings.url)
+            if settings.url is not None
+            else os.environ.get("DATABASE_URL") or None
+        )
     with ExitStack() as stack:
         if url is None or url == DEMO:
             folder = embedded.home() / (url or "")
@@ -53,38 +62,10 @@ def open_database(url: str | None, settings: Database, create: bool = False) -> 
             conninfo = stack.enter_context(embedded.serve(folder))
             target = Target(conninfo, f"embedded PostgreSQL in {folder}", settings, embedded=True)
         else:
-            target = _parse(url, settings)
+            parts = parse_url(url)
+            target = Target(make_conninfo("", **parts), name_of(parts), settings)
         with explained(target):
             yield target
-
-
-def _expand(url: str) -> str:
-    def variable(match: re.Match[str]) -> str:
-        if not os.environ.get(match[1]):
-            raise InputError(f"database.url uses ${{{match[1]}}}, but that environment variable is not set.")
-        return os.environ[match[1]]
-
-    if re.fullmatch(r"\$\w+", url):
-        raise InputError(f"database.url names a variable with braces: write ${{{url[1:]}}}.")
-    return re.sub(r"\$\{(\w+)\}", variable, url)
-
-
-def _parse(url: str, settings: Database) -> Target:
-    # libpq's own complaints quote the URL, and an unescaped password spills into the host or port.
-    refusal = InputError(
-        "The database URL is not valid. It should look like postgresql://user:password@host:5432/database, "
-        "with any @, /, % or space in the password percent-encoded."
-    )
-    url, found = re.subn(r"^postgres(ql)?(\+\w+)?://", "postgresql://", url.strip())
-    try:
-        parts = {key: str(value) for key, value in conninfo_to_dict(url).items()}
-    except (psycopg.Error, UnicodeError):
-        raise refusal from None
-    user, host, port, database = (parts.get(key, "") for key in ("user", "host", "port", "dbname"))
-    if not found or "@" in host + database or not re.fullmatch(r"[\d,]*", port):
-        raise refusal
-    name = f"postgresql://{user and user + '@'}{host}{port and ':' + port}/{database}"
-    return Target(url, name, settings)
 
 
 def connect(target: Target) -> Connection:
@@ -113,7 +94,7 @@ def transaction(target: Target, snapshot: str | None = None) -> Iterator[Connect
 
     With the name of an exported `snapshot`, the transaction reads the database as that one saw it.
     """
-    with connect(target) as connection:
+    with connect(target) as connection, ExitStack() as around_commit:
         level = psycopg.IsolationLevel
         connection.isolation_level = level.REPEATABLE_READ if snapshot else level.READ_COMMITTED
         with connection.transaction():
@@ -121,15 +102,54 @@ def transaction(target: Target, snapshot: str | None = None) -> Iterator[Connect
                 connection.execute(sql.SQL("SET TRANSACTION SNAPSHOT {}").format(snapshot))
             prepare(connection, target.settings)
             yield connection
+            if connection in _last_transactions:
+                around_commit.enter_context(last_commit(target, connection, _last_transactions[connection]))
+
+
+def mark_last(connection: Connection, exit_code: int = 0) -> None:
+    """Say that this `transaction` is the command's work: once it commits a write, `exit_code` is settled."""
+    _last_transactions[connection] = exit_code
+
+
+@contextmanager
+def last_commit(target: Target, connection: Connection, exit_code: int = 0) -> Iterator[None]:
+    """Wraps the commit of a command's work."""
+    [(written,)] = connection.execute("SELECT pg_current_xact_id_if_assigned()::text")
+    if written is None:
+        yield
+        return
+    with settling(exit_code):
+        try:
+            yield
+        except psycopg.Error:
+            if not (connection.broken and _did_commit(target, written)):
+                raise
+
+
+def _did_commit(target: Target, transaction_id: str) -> bool:
+    """A connection that breaks during COMMIT may have lost only the answer."""
+    status = None
+    with suppress(ForecastaiError, psycopg.Error), connect(target) as connection:
+        [(status,)] = connection.execute("SELECT pg_xact_status(%s::xid8)", (transaction_id,))
+    if status not in ("committed", "aborted"):
+        raise ForecastaiError(
+            f"The connection to {target.name} broke during the commit, so either all of the work is stored "
+            f"or none is. `SELECT pg_xact_status('{transaction_id}')` tells which. It is safe to run again."
+        )
+    return status == "committed"
 
 
 def prepare(connection: Connection, settings: Database) -> None:
     """Our time-outs and planner settings, for the open transaction."""
+    # The lock and the snapshot are held while Python computes, so a transaction is long and often idle.
+    limits = ["idle_in_transaction_session_timeout"]
+    if connection.info.server_version >= 170_000:
+        limits.append("transaction_timeout")
     set_local(
         connection,
+        **dict.fromkeys(limits, 0),
         lock_timeout=f"{settings.lock_timeout * 1000:.0f}ms",
         timezone=settings.timezone or "UTC",
-        idle_in_transaction_session_timeout=0,  # the lock is held while Python computes
         extra_float_digits=1,  # floats as text are exact
         datestyle="ISO",
         standard_conforming_strings="on",
@@ -137,11 +157,9 @@ def prepare(connection: Connection, settings: Database) -> None:
         jit="off",
         **{f"tcp_{name}": value for name, value in KEEPALIVES.items()},
     )
-    # Frees a killed client's locks even in the middle of a long statement. Windows servers lack it.
-    connection.execute(
-        "SELECT set_config('client_connection_check_interval', '1s', true) "
-        "WHERE version() !~* 'windows|visual|mingw|msvc'"
-    )
+    # A server refuses this where its platform lacks it: on Windows, and version 14 on macOS and BSD.
+    with suppress(errors.InvalidParameterValue), connection.transaction():
+        set_local(connection, client_connection_check_interval=CLIENT_CHECK)
 
 
 def set_local(connection: Connection, **settings: object) -> None:

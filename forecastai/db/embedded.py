@@ -1,6 +1,7 @@
 """A private PostgreSQL for users who name no database. It runs while any command is using it."""
 
 import fcntl
+import logging
 import os
 import pwd
 import shutil
@@ -26,6 +27,8 @@ ROLE = "forecastai"
 START_SECONDS = 300  # long enough to recover from a crash in the middle of a large load
 OPTIONS = {"listen_addresses": "", "port": "5432", "shared_buffers": "256MB", "max_wal_size": "4GB"}
 
+log = logging.getLogger(__name__)
+
 
 def home() -> Path:
     given = os.environ.get("FORECASTAI_HOME")
@@ -50,18 +53,35 @@ def serve(folder: Path, binaries: Path | None = None) -> Iterator[str]:
     folder.mkdir(parents=True, exist_ok=True)
     server.folder.mkdir(mode=0o700, exist_ok=True)
     # Every user holds `users` shared. `gate` lets one at a time start or stop the server.
-    with open(server.folder / "gate.lock", "w") as gate, open(server.folder / "users.lock", "w") as users:
+    with (
+        open(server.folder / "gate.lock", "w") as gate,
+        open(server.folder / "users.lock", "w") as users,
+        _without_libpq_variables(),
+    ):
         fcntl.flock(gate, fcntl.LOCK_EX)
         fcntl.flock(users, fcntl.LOCK_SH)
-        conninfo = server.reachable() or server.start()
-        fcntl.flock(gate, fcntl.LOCK_UN)
         try:
+            conninfo = server.reachable() or server.start()
+            fcntl.flock(gate, fcntl.LOCK_UN)
             yield conninfo
         finally:
             fcntl.flock(gate, fcntl.LOCK_EX)
-            if _try_lock(users):
-                server.stop()
+            try:
+                if _try_lock(users):
+                    server.stop()
+            except OSError as error:  # it must not hide how the work itself went
+                log.warning("The embedded PostgreSQL did not stop cleanly: %s", error)
             fcntl.flock(users, fcntl.LOCK_UN)
+
+
+@contextmanager
+def _without_libpq_variables() -> Iterator[None]:
+    """PG* variables are meant for another server, and no parameter can cancel PGSERVICE or PGTZ."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("PG")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _try_lock(file: IO[str]) -> bool:
@@ -78,13 +98,14 @@ class _Server:
         self.data, self.log = folder / "data", folder / "server.log"
         self.pid_file = self.data / "postmaster.pid"
         self.alive = folder / "alive.lock"  # held by the server's processes, for as long as any lives
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[bytes] | None = None  # what we started: initdb, then the server
+        self.sockets: str | None = None
 
     def reachable(self) -> str | None:
         sockets = self._socket_folder()
         if sockets is None:
             return None
-        # Everything is stated, so that PG* variables meant for another server have no effect.
+        # Everything is stated, for a Dask worker that has PG* variables of its own.
         conninfo = make_conninfo(
             host=str(sockets), hostaddr="", port=OPTIONS["port"], user=ROLE, dbname="postgres", options=""
         )
@@ -95,21 +116,26 @@ class _Server:
             self._create()
         self.stop()  # one that a killed command left half started, or whose socket was cleaned away
         # Access is by this 0700 folder alone. It is not inside ours, as a socket's path has 103 bytes.
-        sockets = tempfile.mkdtemp(prefix="forecastai-", dir="/tmp")
+        self.sockets = tempfile.mkdtemp(prefix="forecastai-", dir="/tmp")
         options = [f"--{name}={value}" for name, value in OPTIONS.items()]
-        self.process = self._spawn("postgres", "-D", str(self.data), "-k", sockets, *options)
+        self.process = self._spawn("postgres", "-D", str(self.data), "-k", self.sockets, *options)
         deadline = time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             if conninfo := self.reachable():
                 return conninfo
             time.sleep(0.01)
-        shutil.rmtree(sockets, ignore_errors=True)
         raise self._failure("start")
 
     def stop(self) -> None:
-        sockets = self._socket_folder()
-        if sockets is None:
-            return
+        if sockets := self._socket_folder():
+            self._shut_down()
+        if self.process:
+            self.process.terminate()  # if it was interrupted before it said where it listens
+            self.process.wait()
+        for folder in filter(None, (sockets, self.sockets)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _shut_down(self) -> None:
         # The pid file alone proves nothing: after a crash, its number may be another program's.
         with self.alive.open("w") as alive:
             if not _try_lock(alive):
@@ -117,9 +143,6 @@ class _Server:
                     os.kill(int(self.pid_file.read_text().split()[0]), signal.SIGINT)  # a fast, clean stop
                 fcntl.flock(alive, fcntl.LOCK_EX)
             self.pid_file.unlink(missing_ok=True)
-        if self.process:
-            self.process.wait()
-        shutil.rmtree(sockets, ignore_errors=True)
 
     def _socket_folder(self) -> Path | None:
         """Where the server last said it listens, if that folder is still ours."""
@@ -134,18 +157,19 @@ class _Server:
         draft = self.folder / "data.new"  # renamed when whole, so an interrupted first use does no harm
         shutil.rmtree(draft, ignore_errors=True)
         flags = ("--auth=trust", "--encoding=UTF8", "--locale=C", f"--username={ROLE}")
-        if self._spawn("initdb", "-D", str(draft), *flags).wait():
+        self.process = self._spawn("initdb", "-D", str(draft), *flags)
+        if self.process.wait():
             raise self._failure("be created")
         draft.rename(self.data)
 
     def _spawn(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
-        with self.log.open("ab") as log, self.alive.open("w") as alive:
+        with self.log.open("ab") as output, self.alive.open("w") as alive:
             fcntl.flock(alive, fcntl.LOCK_SH)
             return subprocess.Popen(
                 [*unprivileged(), str(self.binaries / program), *arguments],
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 pass_fds=[alive.fileno()],
                 cwd="/",
                 env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},

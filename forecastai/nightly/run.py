@@ -13,10 +13,10 @@ from dataclasses import asdict, dataclass
 import psycopg
 
 from forecastai.core.cores import available_cores
-from forecastai.core.errors import BusyError, ForecastaiError, InputError
+from forecastai.core.errors import BusyError, ForecastaiError, HeldBackError, InputError
 from forecastai.core.settings import Settings
 from forecastai.db import locks, runs
-from forecastai.db.connection import Connection, Target, explained, transaction
+from forecastai.db.connection import Connection, Target, explained, mark_last, transaction
 from forecastai.db.publish.publishing import Published, Publisher, unstage
 from forecastai.db.publish.snapshots import Snapshot, take_snapshot
 from forecastai.db.publish.staging import hold_share
@@ -47,7 +47,9 @@ def run(target: Target, settings: Settings, options: RunOptions, progress: Progr
     stage = _Run(target, settings, options, progress)
     try:
         with explained(target), transaction(target) as connection:
-            return stage.run(connection)
+            summary = stage.run(connection)
+            mark_last(connection, HeldBackError.exit_code if summary["held_back_because"] else 0)
+        return summary
     except BaseException as error:
         with suppress(ForecastaiError, psycopg.Error):  # the next run closes a record that we cannot
             stage.record_failure(error)

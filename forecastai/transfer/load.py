@@ -6,7 +6,7 @@ from itertools import chain
 
 import polars as pl
 
-from forecastai.db.connection import Target, transaction
+from forecastai.db.connection import Target, mark_last, transaction
 from forecastai.db.load.demand import Load, Loaded
 from forecastai.db.schema.tables import inspect_tables
 from forecastai.files.demand import DemandFile
@@ -20,6 +20,7 @@ def load_file(file: DemandFile, target: Target) -> Loaded:
     first = next(batches)
     sample, batches = first.gather_every(1 + first.height // SAMPLE_ROWS), chain([first], batches)
     with transaction(target) as connection:
+        mark_last(connection)
         load, loaded = Load(connection, inspect_tables(connection, target.settings)), None
         if load.can_append(sample["unique_id"].to_list(), sample["date"].to_list()):
             loaded = load.append(_as_csv(batch.drop("row") for batch in batches))

@@ -69,3 +69,51 @@ def test_the_demo_keeps_apart_from_users_data_and_its_suggestions_work(db, tmp_p
     assert db.one("SELECT count(*) FROM demand_actuals") == 0
     monkeypatch.delenv("DATABASE_URL")
     assert cli("outliers", "run", "--json").json["series"] == 1
+
+
+def test_variables_meant_for_another_server_do_not_reach_it(monkeypatch):
+    theirs = {
+        "PGSERVICE": "warehouse",
+        "PGGSSENCMODE": "require",
+        "PGREQUIREAUTH": "scram-sha-256",
+        "PGTARGETSESSIONATTRS": "standby",
+        "PGTZ": "Nowhere/Town",
+    }
+    for name, value in theirs.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(embedded, "START_SECONDS", 20)
+    assert cli("db", "upgrade").code == 0
+    assert theirs.items() <= os.environ.items()
+
+
+@pytest.mark.parametrize("sleeps", [1, 10], ids=["at once", "once it listens"])
+def test_ctrl_c_while_it_starts_leaves_nothing_running(tmp_path, monkeypatch, sleeps):
+    started, spawn = [], embedded._Server._spawn
+    monkeypatch.setattr(
+        embedded._Server, "_spawn", lambda *given: started.append(spawn(*given)) or started[-1]
+    )
+    answers = iter([None] * sleeps)
+
+    def reachable(server):
+        if next(answers, "interrupt"):
+            assert sleeps == 1 or wait_until(server._socket_folder)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(embedded._Server, "reachable", reachable)
+    with pytest.raises(KeyboardInterrupt), embedded.serve(tmp_path):
+        pass
+    assert [process.poll() is None for process in started] == [False, False]
+
+
+def test_a_failure_to_stop_it_is_only_a_warning(monkeypatch, caplog):
+    shut_down = embedded._Server._shut_down
+
+    def fail(server):
+        shut_down(server)
+        raise PermissionError("not permitted")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(embedded._Server, "_shut_down", fail)
+        assert cli("db", "upgrade").code == 0
+    assert "did not stop cleanly" in caplog.text
+    assert cli("outliers", "runs").code == 0

@@ -23,7 +23,7 @@ from psycopg import errors
 from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.core.settings import Database
 from forecastai.db import locks
-from forecastai.db.connection import Connection, Target, connect, prepare
+from forecastai.db.connection import Connection, Target, connect, last_commit, prepare
 from forecastai.db.schema.adoption import Adoption, resolve_schemas
 from forecastai.db.schema.catalog import find_relation
 from forecastai.db.schema.declared import declared_schema
@@ -34,12 +34,15 @@ from forecastai.db.schema.tables import OWN_TABLES, REVISION
 log = logging.getLogger(__name__)
 
 
-def upgrade(target: Target, subscribers_ready: bool = False) -> None:
-    """Bring the schema up to date. This is safe to repeat, and to run from two places at once."""
+def upgrade(target: Target, subscribers_ready: bool = False, last: bool = False) -> None:
+    """Bring the schema up to date. This is safe to repeat, and to run from two places at once.
+
+    `last` says that this is all of the command's work, as `mark_last` does.
+    """
     package = Path(__file__).parents[2]
     # A wheel carries the migrations inside the package; a checkout has them beside it.
     folder = next(path for path in (package / "migrations", package.parent / "migrations") if path.is_dir())
-    config = Config(attributes={"target": target, "subscribers_ready": subscribers_ready})
+    config = Config(attributes={"target": target, "subscribers_ready": subscribers_ready, "last": last})
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     try:
         command.upgrade(config, "head")
@@ -47,7 +50,7 @@ def upgrade(target: Target, subscribers_ready: bool = False) -> None:
         raise ForecastaiError(f"The schema may be from a later forecastai: {error}") from None
 
 
-def migrate(context: Any, target: Target, subscribers_ready: bool) -> None:
+def migrate(context: Any, target: Target, subscribers_ready: bool, last: bool = False) -> None:
     """Do what Alembic's `context` was asked to do, on `target`."""
     with connect(target) as driver:
         driver.autocommit = False
@@ -70,6 +73,9 @@ def migrate(context: Any, target: Target, subscribers_ready: bool) -> None:
                     problems.append(_ask_of_subscribers(statements))
                 if problems:
                     raise ForecastaiError("Nothing was changed. " + "\n\n".join(problems))
+                if last:
+                    with last_commit(target, driver):
+                        driver.commit()
         except sa.exc.DBAPIError as error:
             raise error.orig or error from None
         except errors.DuplicateTable as error:

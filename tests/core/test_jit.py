@@ -1,0 +1,49 @@
+"""The cache of compiled kernels heals itself."""
+
+import os
+import subprocess
+import sys
+
+from tests.database import ROOT
+
+DAMAGE = {
+    "emptied": lambda content: b"",
+    "truncated": lambda content: content[: len(content) // 2],
+    "zeroed": lambda content: bytes(len(content)),
+    "garbled": lambda content: content[::-1],
+    "holed": lambda content: content[:-400] + bytes(200) + content[-200:],
+}
+NAMES = [f"{damage}_{suffix}" for damage in DAMAGE for suffix in ("nbi", "nbc")]
+KERNEL = "@kernel\ndef {}(x):\n    return x + 1\n"
+PROGRAM = """
+from concurrent.futures import ThreadPoolExecutor
+from forecastai.core.jit import kernel
+__name__ = "forecastai.sample"
+{kernels}
+kernels = [{names}]
+assert set(ThreadPoolExecutor(2).map(lambda function: function(1), kernels)) == {{2}}
+print(*(function.__name__ for function in kernels if function.stats.cache_misses))
+"""
+
+
+def test_damaged_files_are_compiled_again_once_and_sound_ones_are_kept(tmp_path):
+    names = [*NAMES, "sound"]
+    program = tmp_path / "sample.py"
+    source = PROGRAM.format(kernels="".join(map(KERNEL.format, names)), names=", ".join(names))
+    program.write_text("import sys; sys.modules['forecastai.sample'] = sys.modules[__name__]" + source)
+    environment = os.environ | {
+        "XDG_CACHE_HOME": str(tmp_path),
+        "HOME": str(tmp_path),
+        "PYTHONPATH": str(ROOT),
+    }
+
+    def compiled():
+        return subprocess.check_output([sys.executable, program], env=environment, text=True).split()
+
+    assert compiled() == names
+    for name in NAMES:
+        damage, suffix = name.split("_")
+        [path] = tmp_path.rglob(f"sample.{name}-*.{suffix}")
+        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert compiled() == NAMES
+    assert compiled() == []
