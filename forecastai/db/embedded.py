@@ -99,7 +99,7 @@ class _Server:
         self.pid_file = self.data / "postmaster.pid"
         self.alive = folder / "alive.lock"  # held by the server's processes, for as long as any lives
         self.process: subprocess.Popen[bytes] | None = None  # what we started: initdb, then the server
-        self.sockets: str | None = None
+        self.sockets: Path | None = None
 
     def reachable(self) -> str | None:
         sockets = self._socket_folder()
@@ -116,9 +116,9 @@ class _Server:
             self._create()
         self.stop()  # one that a killed command left half started, or whose socket was cleaned away
         # Access is by this 0700 folder alone. It is not inside ours, as a socket's path has 103 bytes.
-        self.sockets = tempfile.mkdtemp(prefix="forecastai-", dir="/tmp")
+        self.sockets = Path(tempfile.mkdtemp(prefix="forecastai-", dir="/tmp"))
         options = [f"--{name}={value}" for name, value in OPTIONS.items()]
-        self.process = self._spawn("postgres", "-D", str(self.data), "-k", self.sockets, *options)
+        self.process = self._spawn("postgres", "-D", str(self.data), "-k", str(self.sockets), *options)
         deadline = time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             if conninfo := self.reachable():

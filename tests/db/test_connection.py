@@ -119,7 +119,7 @@ def test_a_transaction_may_outlast_the_servers_transaction_timeout(bare):
         pytest.skip("transaction_timeout came with PostgreSQL 17")
     bare.sql(f"ALTER DATABASE {bare.name} SET transaction_timeout = '300ms'")
     with connection.open_database(bare.url, Database()) as target, connection.transaction(target) as opened:
-        opened.execute("SELECT pg_sleep(0.4); CREATE TABLE kept ()")
+        opened.execute("SELECT pg_sleep(0.4); CREATE TABLE kept (id int)")
     assert bare.sql("TABLE kept") == []
 
 
