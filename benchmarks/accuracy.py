@@ -25,8 +25,8 @@ from forecastai.evaluation.evaluate import forecasting
 from forecastai.evaluation.histories import lay_out
 from forecastai.evaluation.sampling import draw
 from forecastai.files.demand import read_demand
+from forecastai.files.events import read_events
 from forecastai.files.options import ReadOptions
-from forecastai.files.planner import read_events
 
 # A line in is a season and a series, and a line out is that series cleaned. Hexadecimal floats are exact,
 # so a value that tsclean leaves alone does not count as changed.

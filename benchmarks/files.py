@@ -21,7 +21,7 @@ from psycopg.conninfo import conninfo_to_dict
 from benchmarks.database import FORECASTAI, WEEKS, timed
 from benchmarks.report import report
 from forecastai.db import embedded
-from forecastai.files.writer import write_table
+from forecastai.files.writing import write_table
 
 
 def write_demand(path: Path, rows: int) -> None:

@@ -69,12 +69,6 @@ def evaluate(
 
     loaded, events = load_config(config), None
     settings = loaded.outlier_detection
-    if events_file:
-        from forecastai.files.planner import read_events
-
-        events = read_events(
-            events_file, ReadOptions(encoding=reading.encoding, date_order=reading.date_order), tell
-        )
     if file:
         from forecastai.files.demand import read_demand
 
@@ -86,8 +80,13 @@ def evaluate(
         from forecastai.db.read.sample import read_sample
 
         with open_database(database_url, loaded.database) as target:
-            source, (demand, stored) = target.name, read_sample(target, sample, seed)
-        events = events or stored
+            source, (demand, events) = target.name, read_sample(target, sample, seed)
+    if events_file:
+        from forecastai.core.series import id_parts
+        from forecastai.files.events import read_events
+
+        names = [*demand.attributes, *id_parts(settings.context)]
+        events = read_events(events_file, reading.for_events(), tell, names, demand.key)
 
     chosen = pipeline.EvaluateOptions(as_of or loaded.database.today(), sample, seed, workers)
     with progress_bars() as progress:

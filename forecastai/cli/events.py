@@ -38,7 +38,7 @@ def load(
     from forecastai.core.errors import InputError
     from forecastai.db.decisions.events import EventFilters, remove_events, store_events
     from forecastai.db.read.series import require_series
-    from forecastai.files.planner import read_events
+    from forecastai.files.events import read_events
 
     found = read_events(file, reading, tell)
     if not len(found.series):

@@ -40,17 +40,17 @@ def clean(
     from forecastai.core.config_file import load_config
     from forecastai.engine.summary import summarise
     from forecastai.files.demand import read_demand
-    from forecastai.files.planner import read_events
-    from forecastai.files.writer import check_target
+    from forecastai.files.events import read_events
+    from forecastai.files.writing import check_target
     from forecastai.transfer.clean_file import clean_to_file
 
     loaded = load_config(config)
     settings, as_of = loaded.outlier_detection, as_of or loaded.database.today()
     check_target(output, [source, events, config])
-    same_style = ReadOptions(encoding=reading.encoding, date_order=reading.date_order)
-    known = read_events(events, same_style, tell) if events else None
     demand = read_demand(source, reading, settings.context)
     tell(demand.understood)
+    names = demand.attribute_names(settings.context)
+    known = read_events(events, reading.for_events(), tell, names, demand.key) if events else None
     counts = clean_to_file(demand, output, settings, as_of, known)
     method = {"detection_method": settings.detection_method, "correction_method": settings.corrector}
     files = {"read": demand.understood, "output": str(output)}
@@ -110,7 +110,7 @@ def export(file: Path, config: Path | None, database_url: str | None) -> None:
     """
     from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database
-    from forecastai.files.writer import check_target
+    from forecastai.files.writing import check_target
     from forecastai.transfer.export import export_file
 
     check_target(file, [config])

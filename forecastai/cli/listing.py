@@ -32,7 +32,7 @@ class Listing:
     def show(self, rows: list[dict[str, Any]], brief: Sequence[str], full: Sequence[str], what: str) -> None:
         """A table has the `brief` columns, a CSV or file the `full` ones, and JSON all that the rows have."""
         if self.output or self.form == "csv":
-            from forecastai.files.writer import write_table
+            from forecastai.files.writing import write_table
 
             columns = {name: [row.get(name) for row in rows] for name in full}
             if not self.output and sys.stdout.isatty():  # a pipe or a file gets the true text

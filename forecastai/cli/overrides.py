@@ -100,7 +100,7 @@ def override(
     from forecastai.db.decisions.overrides import Override, apply_overrides
 
     if file:
-        from forecastai.files.planner import read_decisions
+        from forecastai.files.decisions import read_decisions
 
         overrides = [
             Override(

@@ -15,17 +15,18 @@ import polars.selectors as cs
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import Days, Floats, Ints, Panel, row_keys, to_date
+from forecastai.core.series import ID_JOINER, id_parts, join_keys, latest_values
 from forecastai.core.settings import Context, Settings
 from forecastai.core.wording import counted
-from forecastai.files.context import ATTRIBUTE, CLOSED, DRIVER, FLAG, OTHER, ContextColumns
-from forecastai.files.dates import DateReader
-from forecastai.files.edges import partial_periods
-from forecastai.files.layout import find_layout
-from forecastai.files.numbers import NumberReader
+from forecastai.files.formats.cells import as_rows, as_text, quoted, stacked
+from forecastai.files.inference.context import ATTRIBUTE, CLOSED, DRIVER, FLAG, OTHER, ContextColumns
+from forecastai.files.inference.dates import DateReader
+from forecastai.files.inference.edges import partial_periods
+from forecastai.files.inference.layout import find_layout
+from forecastai.files.inference.numbers import NumberReader
+from forecastai.files.inference.table import coded, filled_cells, joined
+from forecastai.files.inference.totals import TOTAL, find_totals, suspects
 from forecastai.files.options import DATE_ORDERS, PERIODS, ReadOptions
-from forecastai.files.table import ID_JOINER, coded, joined
-from forecastai.files.text import quoted
-from forecastai.files.totals import TOTAL, find_totals, suspects
 
 MAX_ROWS_IN_MEMORY = 100_000_000  # about 15 GB while they are cleaned; the database has no such limit
 SUM_ROWS = 200_000  # handed on at a time
@@ -54,10 +55,12 @@ class Demand:
         flags = {kind: cells.to_numpy()[order] for kind, cells in self.columns(FLAG).items()}
         attributes = {}
         for name, cells in self.columns(ATTRIBUTE).items():
-            known = np.where(cells.is_not_null().to_numpy()[order], np.arange(len(order)), -1)
-            latest = np.maximum(np.maximum.reduceat(known, panel.offsets[:-1]), panel.offsets[:-1])
-            attributes[name] = cells.gather(order[latest]).to_list()
+            texts, codes = coded(cells)
+            attributes[name] = latest_values(panel, codes[order], texts)
         return replace(panel, drivers=drivers, flags=flags, attributes=attributes, key=self.key), order
+
+    def attribute_names(self, context: Context) -> list[str]:
+        return [*self.columns(ATTRIBUTE), *id_parts(context)]
 
     def columns(self, prefix: str) -> dict[str, pl.Series]:
         return {c.name.removeprefix(prefix): c for c in self.beside if c.name.startswith(prefix)}
@@ -205,12 +208,14 @@ class DemandFile:
         above: dict[str, str | None] = dict.fromkeys(groups)
         for block in self.table.blocks():
             # An outer cell repeats the one above if the row's id begins further in.
+            if groups:
+                self.table.ids(block, self.layout.groups)
             is_open = self.table.texts(block, self.layout.ids) != "" if groups else pl.Series()
             for column in groups:
-                cells = block[column].fill_null("").str.strip_chars().replace("", None)
+                cells = as_text(block[column]).fill_null("").str.strip_chars().replace("", None)
                 is_open &= cells.is_null()
                 filled = cells.forward_fill().fill_null(above[column] or "")
-                block = block.with_columns(filled.zip_with(is_open, block[column]))
+                block = block.with_columns(filled.zip_with(is_open, as_text(block[column])))
                 above[column] = filled[-1] if len(filled) else above[column]
                 seen.ids_filled += int(is_open.sum())
             yield self._read(block, seen)
@@ -236,28 +241,29 @@ class DemandFile:
 
     def _number_cells(self) -> Iterator[pl.Series]:
         for block in self.table.blocks():
-            yield pl.concat(block[str(c)] for c in self.layout.quantities + self.layout.context.measures)
+            yield stacked([block[str(c)] for c in self.layout.quantities + self.layout.context.measures])
 
     def _cells(self, block: pl.DataFrame) -> pl.Series:
         """The quantity cells, row by row."""
         columns = [str(column) for column in self.layout.quantities]
         if len(columns) == 1:
             return block[columns[0]]
-        down = pl.concat(block.select(columns).get_columns(), rechunk=True)
+        down = stacked(block.select(columns).get_columns())
         return down.gather(np.arange(len(down)).reshape(len(columns), -1).T.ravel())
 
     def _read(self, block: pl.DataFrame, seen: Seen) -> pl.DataFrame:
         layout, width = self.layout, len(self.layout.quantities)
         cells = self._cells(block)
         values, unreadable = self.numbers.read(cells)
-        ids = self.table.texts(block, layout.ids)
+        ids = self.table.ids(block, layout.ids)
         if layout.dates:
             dates = self.dates.read(joined(block, layout.dates))
             suspect = dates.is_null().to_numpy()
         else:
             dates = self._periods()
-            has_value = values.is_not_null().to_numpy().reshape(-1, width).any(axis=1)
-            suspect = ~has_value & (block.select(_filled_cells()).to_series() < 2).to_numpy()
+            suspect = np.asarray(values.is_null().to_numpy().reshape(-1, width).all(axis=1))
+            if suspect.any():
+                suspect[suspect] = filled_cells(block.filter(suspect)) < 2
         if suspect.any():
             self._leave_out(block.filter(suspect), seen)
         if layout.ids and (nameless := (ids == "").to_numpy() & ~suspect).any():
@@ -267,7 +273,7 @@ class DemandFile:
             raise self.sheet.error(problem, block["row"][int(nameless.argmax())])
         wanted = pl.Series(np.repeat(~suspect, width))
         if len(bad := (unreadable & wanted).arg_true()):
-            raise self.numbers.error(cells[bad[0]], block["row"][bad[0] // width])
+            raise self.numbers.error(cells, bad[0], block["row"][bad[0] // width])
 
         down, across = np.divmod(np.arange(len(cells), dtype=np.uint32), np.uint32(width))
         rows = pl.DataFrame(
@@ -300,7 +306,9 @@ class DemandFile:
         keys = rows.filter(joiners >= len(self.key)).select("unique_id", *(ATTRIBUTE + n for n in self.key))
         for unique_id, *parts in keys.unique(maintain_order=True).iter_rows():
             if (first := seen.keys.setdefault(unique_id, tuple(parts))) != tuple(parts):
-                raise self.sheet.error(f"{first} and {tuple(parts)} would both have the id {unique_id!r}.")
+                join_keys(
+                    {name: [a or "", b or ""] for name, a, b in zip(self.key, first, parts, strict=True)}
+                )
 
     def _periods(self) -> pl.Series:
         [headers] = self._date_cells()
@@ -311,9 +319,9 @@ class DemandFile:
 
     def _leave_out(self, block: pl.DataFrame, seen: Seen) -> None:
         """Count notes and totals. Any other row without a date is an error, lest data be lost."""
-        block = block.filter(_filled_cells() > 0)
-        dates = joined(block, self.layout.dates) if self.layout.dates else [""] * block.height
-        for (row, *cells), date in zip(block.iter_rows(), dates, strict=True):
+        block = block.filter(filled_cells(block) > 0)
+        dates = as_text(joined(block, self.layout.dates)) if self.layout.dates else [""] * block.height
+        for row, cells, date in zip(block["row"], as_rows(block.drop("row")), dates, strict=True):
             filled = [cell for cell in cells if cell and cell.strip()]
             dated = re.search(r"\d", date or "") and (len(filled) > 1 or re.match(r"\s*\d", date))
             valued = any(re.search(r"\d", cells[column] or "") for column in self.layout.quantities)
@@ -350,10 +358,6 @@ class DemandFile:
 def _some(ids: Iterable[str]) -> str:
     first, *others = sorted(ids)
     return quoted(first) + (f" and {len(others):,} more" if others else "")
-
-
-def _filled_cells() -> pl.Expr:
-    return pl.sum_horizontal(pl.col(pl.String).str.strip_chars() != "")
 
 
 def _as_sums(lines: pl.DataFrame, every: str) -> pl.DataFrame:

@@ -12,8 +12,9 @@ from forecastai.core.settings import Settings
 from forecastai.engine.cleaning import clean_panel
 from forecastai.engine.counts import Counts
 from forecastai.engine.result import METHODS, Result
+from forecastai.engine.summary import require_judged
 from forecastai.files.demand import Demand
-from forecastai.files.writer import write_batches
+from forecastai.files.writing import write_batches
 
 BATCH_ROWS = 200_000  # written at a time, so the output never doubles the memory
 
@@ -23,6 +24,7 @@ def clean_to_file(
 ) -> Counts:
     panel, order = demand.to_panel()
     result = clean_panel(panel, demand.applied_to(settings), as_of, events)
+    require_judged(result.counts)
     write_batches(_in_file_order(demand, result, order), output)
     return result.counts
 

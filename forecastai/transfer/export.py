@@ -10,7 +10,7 @@ import polars as pl
 from forecastai.db.connection import Target, transaction
 from forecastai.db.read.export import read_series
 from forecastai.db.schema.tables import inspect_tables
-from forecastai.files.writer import write_batches
+from forecastai.files.writing import write_batches
 
 EXPORT_ROWS = 200_000  # written at a time
 _EXPORTED = pl.Schema(

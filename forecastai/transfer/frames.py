@@ -13,7 +13,7 @@ import pandas as pd
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import Days, Events, Flags, Floats, Ints, Panel
-from forecastai.files.names import ITEM_WORDS, PLACE_WORDS, words
+from forecastai.files.inference.names import ITEM_WORDS, PLACE_WORDS, words
 
 EventsSource: TypeAlias = "pd.DataFrame | str | PathLike[str] | None"
 
@@ -70,17 +70,17 @@ def read_frame(demand: pd.DataFrame | pd.Series) -> FrameRows:
 def read_events(events: EventsSource) -> Events | None:
     if events is None:
         return None
-    from forecastai.files import planner  # Polars is slow to import
+    from forecastai.files import events as event_files  # Polars is slow to import
+    from forecastai.files.formats.frames import Frame
     from forecastai.files.options import ReadOptions
-    from forecastai.files.sheets import Cells
 
     if isinstance(events, str | PathLike):
-        return planner.read_events(Path(events), ReadOptions())
+        return event_files.read_events(Path(events), ReadOptions())
     if not isinstance(events, pd.DataFrame):
         raise _wrong_type("events", "a pandas DataFrame or a path", events)
     columns = _named_columns(events)
-    cells = Cells("events", [str(column.name) for column in columns], list(map(_texts, columns)))
-    return planner.read_events(cells, ReadOptions())
+    cells = Frame("events", _as_polars(columns), [str(column.name) for column in columns])
+    return event_files.read_events(cells, ReadOptions())
 
 
 def _wrong_type(what: str, wanted: str, given: object) -> InputError:
@@ -111,10 +111,17 @@ def _require_one_series(frame: pd.DataFrame, used: set[Any]) -> None:
             )
 
 
-def _texts(column: pd.Series) -> list[str]:
-    """The cells as a file would have them."""
-    codes, distinct = pd.factorize(column)
-    return np.array([*map(_text, distinct.tolist()), ""], object)[codes].tolist()
+def _as_polars(columns: list[pd.Series]) -> Any:
+    """Numbers and dates keep their types. Of any other column, only the distinct values become text."""
+    import polars as pl
+
+    def converted(column: pd.Series) -> pl.Series:
+        if isinstance(column.dtype, np.dtype) and (column.dtype.kind in "iufb" or column.dtype == "M8[us]"):
+            return pl.Series(column.to_numpy())
+        codes, distinct = pd.factorize(column)
+        return pl.Series([*map(_text, distinct.tolist()), None], dtype=pl.String).gather(codes)
+
+    return pl.DataFrame({str(at): converted(column) for at, column in enumerate(columns)})
 
 
 def _text(cell: object) -> str:

@@ -11,8 +11,8 @@ import xlsxwriter
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import to_date
-from forecastai.files import sheets
 from forecastai.files.demand import read_demand
+from forecastai.files.formats import delimited
 from forecastai.files.options import ReadOptions
 
 HEADER = "unique_id,date,qty\n"
@@ -55,9 +55,9 @@ def workbook(tmp_path):
     return workbook
 
 
-@pytest.fixture(params=[sheets.BLOCK_CHARS, 10], ids=["one block", "a block a row"])
+@pytest.fixture(params=[delimited.BLOCK_CHARS, 10], ids=["one block", "a block a row"])
 def any_blocks(request, monkeypatch):
-    monkeypatch.setattr(sheets, "BLOCK_CHARS", request.param)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", request.param)
 
 
 SAME = {
@@ -333,8 +333,8 @@ def test_sizes_past_the_limits_are_refused(workbook, save, monkeypatch):
     with pytest.raises(InputError, match="reaches cell XFD1000001"):
         rows_of(workbook(corner=(1_000_000, 0), Sales=[["x"] * 16_384]))
     with pytest.raises(InputError, match="a line is over the limit"):
-        rows_of(save("x" * (sheets.MAX_LINE_CHARS + 1)))
-    monkeypatch.setattr(sheets, "MAX_WORKBOOK_BYTES", 1 << 20)
+        rows_of(save("x" * (delimited.MAX_LINE_CHARS + 1)))
+    monkeypatch.setattr("forecastai.files.formats.workbook.MAX_WORKBOOK_BYTES", 1 << 20)
     path = workbook(Sales=[["x"]])
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings2.xml", " " * (2 << 20))

@@ -7,8 +7,10 @@ import pytest
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import to_date
+from forecastai.files.attributes import AttributeRows, read_attributes
+from forecastai.files.decisions import Decision, read_decisions
+from forecastai.files.events import read_events
 from forecastai.files.options import ReadOptions
-from forecastai.files.planner import Decision, read_decisions, read_events
 
 
 @pytest.fixture
@@ -120,3 +122,85 @@ def test_decisions_follow_the_style_of_the_whole_file(read):
 def test_bad_decisions(read, rows, message):
     with pytest.raises(InputError, match=message):
         read(read_decisions, "unique_id,date,decision\n" + rows)
+
+
+KEY = ("store", "item")
+scoped = partial(read_events, attributes=[*KEY, "category"], key=KEY)
+
+
+def test_an_event_may_name_attributes_in_place_of_an_id(read):
+    rows = ["1,A,,", "1,,,", "1,,toys,", ",,toys,sale", ",,,Christmas"]
+    text = "date,kind,Store,ITEM,category,note\n" + "".join(f"2024-12-25,x,{row}\n" for row in rows)
+    assert [event[0] for event in listed(read(scoped, text))] == [
+        "1/A",
+        (("store", "1"),),
+        (("category", "toys"), ("store", "1")),
+        (("category", "toys"),),
+        None,
+    ]
+
+
+def test_days_before_and_after_widen_an_event(read):
+    text = "date,end,kind,days_before,Days after\n2024-03-01,,x,2,\n2024-03,9999-12-31,x,,3\n2024-03,,x,0,1\n"
+    assert [event[1:3] for event in listed(read(read_events, text))] == [
+        ("2024-02-28", "2024-03-01"),
+        ("2024-03-01", "2199-12-31"),
+        ("2024-03-01", "2024-04-01"),
+    ]
+
+
+def test_columns_that_name_no_series_stay_unused(read):
+    text = "unique_id,date,kind,region,note,lift\nA,2024-01-01,x,north,,2\n,2024-12-25,x,,Christmas,3\n"
+    assert [event[0] for event in listed(read(scoped, text))] == ["A", None]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("unique_id,region,date,kind\n,north,2024-01-01,x\n", "'region' is not an attribute.*category, item"),
+        ("store,brand,date,kind\n1,Acme,2024-01-01,x\n", "'brand' is not an attribute"),
+        ("store,sku,date,kind\n1,A,2024-01-01,x\n", "'sku' is not an attribute"),
+        ("unique_id,ward,date,kind\nA,,2024-01-01,x\n,7,2024-01-01,x\n", "'ward' is not an attribute"),
+        ("date,kind,days_before\n2024-01-01,x,-1\n", "row 2: days_before should be a whole number"),
+        ("date,kind,days_after\n2024-01-01,x,0.5\n", "row 2: days_after should be a whole number"),
+        ("store,item,date,kind\na/b,c,2024-01-01,x\na,b/c,2024-01-01,x\n", "both have the id 'a/b/c'"),
+    ],
+)
+def test_an_event_is_never_widened_silently(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(scoped, text)
+
+
+def test_a_decision_may_name_its_series_by_the_key(read):
+    by_key = partial(read_decisions, key=KEY)
+    assert read(by_key, "Item,Store,date,decision\nA,1,2024-01-01,keep\n")[0].unique_id == "1/A"
+    with pytest.raises(InputError, match="every column of the key: store, item"):
+        read(by_key, "item,date,decision\nA,2024-01-01,keep\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "by", "keys"),
+    [
+        ("unique_id,Product Group\n1/A,toys\n1/B,\n", ("unique_id",), [("1/A",), ("1/B",)]),
+        ("item,store,product_group\nA,1,toys\nB,1,\n", ("unique_id",), [("1/A",), ("1/B",)]),
+        ("Item master\n\nITEM;ProductGroup\nA;toys\nB;\nA;toys\n", ("item",), [("A",), ("B",)]),
+    ],
+)
+def test_attributes_by_id_by_key_or_by_one_part(read, text, by, keys):
+    rows = read(partial(read_attributes, key=KEY), text)
+    assert rows == AttributeRows(by, keys, {"product_group": ["toys", None]})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,kind\nA,toys\nA,games\n", "row 3: row 2 gives 'A' other attributes"),
+        ("item,kind\n,toys\n", "row 2: the item is empty"),
+        ("sku,kind\nA,toys\n", "Call one column unique_id or store or item"),
+        ("store,item\n1,A\n", "no attribute beside the id"),
+        ("item,kind,Kind\nA,x,y\n", "2 columns are headed 'kind'"),
+    ],
+)
+def test_bad_attributes(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(partial(read_attributes, key=KEY), text)

@@ -5,19 +5,19 @@ import pytest
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import to_date
-from forecastai.files import sheets
 from forecastai.files.demand import read_demand
+from forecastai.files.formats import delimited
 from forecastai.files.options import ReadOptions
 
 ACROSS = "sku,Jan 2024,Feb 2024\n"
 BY_STORE = {"id_columns": ("store", "sku")}
 
 
-@pytest.fixture(params=[sheets.BLOCK_CHARS, 10], ids=["one block", "a block a row"])
+@pytest.fixture(params=[delimited.BLOCK_CHARS, 10], ids=["one block", "a block a row"])
 def read(tmp_path, request, monkeypatch):
     def read(text, **options):
         if text.count("\n") < 20:
-            monkeypatch.setattr(sheets, "BLOCK_CHARS", request.param)
+            monkeypatch.setattr(delimited, "BLOCK_CHARS", request.param)
         (tmp_path / "sales.csv").write_text(text, encoding="utf-8")
         return read_demand(tmp_path / "sales.csv", ReadOptions(**options))
 

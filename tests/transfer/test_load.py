@@ -9,8 +9,8 @@ import pytest
 from forecastai.core.settings import Database
 from forecastai.db.connection import open_database
 from forecastai.db.read import export as exporting
-from forecastai.files import sheets
 from forecastai.files.demand import DemandFile
+from forecastai.files.formats import delimited
 from forecastai.files.options import ReadOptions
 from forecastai.transfer import export
 from forecastai.transfer import load as transfer
@@ -48,9 +48,9 @@ def load(db, *arguments):
     return said["inserted"], said["updated"], said["unchanged"]
 
 
-@pytest.mark.parametrize("block", [sheets.BLOCK_CHARS, 10], ids=["known at once", "found after appending"])
+@pytest.mark.parametrize("block", [delimited.BLOCK_CHARS, 10], ids=["known at once", "found after appending"])
 def test_rows_are_inserted_updated_or_left(db, file, monkeypatch, block):
-    monkeypatch.setattr(sheets, "BLOCK_CHARS", block)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", block)
     assert load(db, file("A,2024-01-01,1", "B,2024-01-01,", "C,2024-01-01,3", "D,2024-01-01,4")) == (4, 0, 0)
     db.sql("UPDATE demand_actuals SET corrected_qty = 9")
     untouched = "SELECT xmin::text FROM demand_actuals WHERE unique_id IN ('A', 'B', 'D')"
@@ -86,7 +86,7 @@ def test_a_flag_goes_with_its_quantity(db, tmp_path, emptied):
     [("B,2024-01-01,4", "'B' has more than one quantity for 2024-01-01, in rows 3, 4"), ("C,x,1", "row 4")],
 )
 def test_a_bad_file_changes_nothing(db, file, monkeypatch, first, last, message):
-    monkeypatch.setattr(sheets, "BLOCK_CHARS", 10)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", 10)
     load(db, file("A,2024-01-01,1"))
     done = db.cli("db", "load", file(first, "B,2024-01-01,3", last))
     assert done.code == 2

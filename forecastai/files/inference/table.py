@@ -9,12 +9,21 @@ import polars as pl
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import Ints
-from forecastai.files.names import CODE_WORDS, ID_NAMES, ITEM_WORDS, PLACE_WORDS, Names, plain, words
-from forecastai.files.numbers import MISSING, is_number
-from forecastai.files.sheets import Sheet
-from forecastai.files.text import STORED_NUMBER, quoted, restore
+from forecastai.core.series import ID_JOINER
+from forecastai.files.formats.cells import as_text, quoted, restore, split, stacked
+from forecastai.files.formats.sheet import Sheet
+from forecastai.files.inference.names import (
+    CODE_WORDS,
+    ID_NAMES,
+    ITEM_WORDS,
+    PLACE_WORDS,
+    Names,
+    squashed,
+    words,
+)
+from forecastai.files.inference.numbers import MISSING, is_number
 
-ID_JOINER = "/"
+_ROUNDED_BY_EXCEL = r"^[0-9][.,][0-9]+E\+[0-9][0-9]$"  # how it saves a barcode in a CSV file
 
 
 class Table:
@@ -22,20 +31,43 @@ class Table:
 
     def __init__(self, sheet: Sheet, header: int) -> None:
         self.sheet, self.header = sheet, header
-        self.names = [cell.strip().removesuffix(STORED_NUMBER) for cell in sheet.head[header]]
+        self.names = [cell.strip() for cell in sheet.head[header]]
         self.sample = [
             [cell.strip() for cell in row] + [""] * (len(self.names) - len(row))
             for row in sheet.head[header + 1 :]
         ]
 
     def blocks(self) -> Iterator[pl.DataFrame]:
-        return self.sheet.blocks(self.header)
+        return self.sheet.blocks(self.header + 1, len(self.names))
+
+    def rows(self) -> pl.DataFrame:
+        """All that are not blank, for a table that is small enough to hold."""
+        names = ["row", *map(str, range(len(self.names)))]
+        blocks = list(self.blocks()) or [pl.DataFrame(schema=dict.fromkeys(names, pl.String))]
+        rows = pl.DataFrame({name: stacked([block[name] for block in blocks]) for name in names})
+        return rows.filter(filled_cells(rows) > 0)
+
+    def ids(self, block: pl.DataFrame, columns: Sequence[int]) -> pl.Series:
+        """`texts`, but long numbers that have lost their last digits are refused: they would merge series."""
+        for column in columns:
+            cells = block[str(column)]
+            if cells.dtype.is_integer() or cells.dtype.is_decimal():
+                continue
+            texts, numbers = split(cells)
+            rounded = numbers.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53)
+            if len(wrong := (rounded | texts.str.contains(_ROUNDED_BY_EXCEL)).arg_true()):
+                raise self.sheet.error(
+                    f"the id {quoted(as_text(cells)[wrong[0]])} was saved as a number, which drops its last "
+                    f"digits. Export it again with {self.label(column)} as text.",
+                    block["row"][wrong[0]],
+                )
+        return self.texts(block, columns)
 
     def texts(self, block: pl.DataFrame, columns: Sequence[int]) -> pl.Series:
         """Each row's id, or other text. It is "" where all of the columns are empty."""
         if not columns:
             return pl.repeat("", block.height, eager=True)
-        cells = [block[str(column)].fill_null("").str.strip_suffix(STORED_NUMBER) for column in columns]
+        cells = [as_text(block[str(column)]).fill_null("") for column in columns]
         parts = list(map(restore, cells)) if self.sheet.typed_by_hand else cells
         if len(parts) == 1:
             return parts[0]
@@ -53,7 +85,7 @@ class Table:
             return found
         if re.fullmatch(r"#\d+", name):
             return [c for c in range(len(self.names)) if c + 1 == int(name[1:])]
-        return [c for c, header in enumerate(self.names) if plain(header) == plain(name)]
+        return [c for c, header in enumerate(self.names) if squashed(header) == squashed(name)]
 
     def given(self, wanted: Sequence[str], option: str) -> list[int]:
         """The columns that an option names."""
@@ -70,7 +102,7 @@ class Table:
 
     def usual(self, names: Names, among: Iterable[int] | None = None) -> list[int]:
         """The columns that have the best of these names."""
-        headers = {c: plain(self.names[c]) for c in (range(len(self.names)) if among is None else among)}
+        headers = {c: squashed(self.names[c]) for c in (range(len(self.names)) if among is None else among)}
         matches = ([c for c, header in headers.items() if header in group] for group in names)
         return next(filter(None, matches), [])
 
@@ -125,13 +157,18 @@ def joined(block: pl.DataFrame, columns: Sequence[int]) -> pl.Series:
     """The cells of one column, or of several side by side, such as a year and a month."""
     if len(columns) == 1:
         return block[str(columns[0])]
-    cells = [pl.col(str(column)).str.strip_suffix(STORED_NUMBER) for column in columns]
-    return block.select(pl.concat_str(cells, separator=" ", ignore_nulls=True)).to_series()
+    cells = [as_text(block[str(column)]) for column in columns]
+    return pl.select(pl.concat_str(cells, separator=" ", ignore_nulls=True)).to_series()
+
+
+def filled_cells(block: pl.DataFrame) -> pl.Series:
+    """How many each row has."""
+    filled = (as_text(cells).str.strip_chars() != "" for cells in block.drop("row"))
+    return pl.DataFrame(list(filled)).sum_horizontal().fill_null(0)
 
 
 def coded(names: pl.Series) -> tuple[list[str], Ints]:
-    """The distinct names in order of appearance, and each row's position among them."""
-    distinct = names.unique(maintain_order=True)
-    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy(
-        writable=True
-    )
+    """The distinct names in order of appearance, and each row's position among them, or -1."""
+    distinct = names.drop_nulls().unique(maintain_order=True)
+    codes = names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    return distinct.to_list(), codes.to_numpy(writable=True)

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forecastai.core.errors import InputError
-from forecastai.files import writer
+from forecastai.files import writing
 from forecastai.files.demand import read_demand
 from forecastai.files.options import ReadOptions
-from forecastai.files.writer import write_batches, write_table
+from forecastai.files.writing import write_batches, write_table
 
 ENDINGS = [".csv", ".csv.gz", ".xlsx", ".parquet"]
 IDS = st.text("'=+-@ \t\n\",;07Ee.\u0301\u00a0é", min_size=1, max_size=5) | st.sampled_from(
@@ -64,7 +64,7 @@ def test_bad_targets(tmp_path, monkeypatch):
     source = tmp_path / "in.csv"
     source.write_text("mine")
     (tmp_path / "link.csv").symlink_to(source)
-    monkeypatch.setattr(writer, "MAX_SHEET_ROWS", 1)
+    monkeypatch.setattr(writing, "MAX_SHEET_ROWS", 1)
     for name, message in [
         ("link.csv", "never overwritten"),
         ("out.txt", "End its name in"),

@@ -4,18 +4,22 @@ import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
-from forecastai.files.dates import is_date, readings
-from forecastai.files.names import DATE_NAMES, ID_NAMES, QTY_NAMES, has_name, plain
-from forecastai.files.numbers import is_number
+from forecastai.files.formats.sheet import Sheet
+from forecastai.files.inference.dates import is_date, readings
+from forecastai.files.inference.names import DATE_NAMES, ID_NAMES, QTY_NAMES, has_name, squashed
+from forecastai.files.inference.numbers import is_number
 from forecastai.files.options import ReadOptions
-from forecastai.files.sheets import Sheet
 
 
 def find_header(sheet: Sheet, options: ReadOptions) -> int | None:
     """Its position in `sheet.head`."""
     rows = {r: [cell.strip() for cell in row] for r, row in enumerate(sheet.head) if "".join(row).strip()}
-    date_names = [[plain(name) for name in options.date_columns], *DATE_NAMES]
-    other_names = [[plain(name) for name in options.id_columns + options.qty_columns], *ID_NAMES, *QTY_NAMES]
+    date_names = [[squashed(name) for name in options.date_columns], *DATE_NAMES]
+    other_names = [
+        [squashed(name) for name in options.id_columns + options.qty_columns],
+        *ID_NAMES,
+        *QTY_NAMES,
+    ]
     named = [r for r, row in rows.items() if has_name(row, date_names) and has_name(row, other_names)]
     following = dict(pairwise(rows))
     # From the strongest evidence to the weakest.

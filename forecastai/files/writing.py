@@ -15,7 +15,7 @@ from typing import Any, TextIO
 import polars as pl
 
 from forecastai.core.errors import ForecastaiError, InputError
-from forecastai.files.text import protect
+from forecastai.files.formats.cells import protect
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 CSV_ROWS = 200_000  # formatted at a time

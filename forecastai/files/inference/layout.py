@@ -12,11 +12,13 @@ from pathlib import Path
 
 import polars as pl
 
+from forecastai.core.series import ID_JOINER
 from forecastai.core.settings import Context
-from forecastai.files.context import ContextColumns, find_context
-from forecastai.files.dates import ANY_ORDER, QUARTER, WEEK, is_date, readings
-from forecastai.files.header import find_header
-from forecastai.files.names import (
+from forecastai.files.formats.opening import open_sheets
+from forecastai.files.inference.context import ContextColumns, find_context
+from forecastai.files.inference.dates import ANY_ORDER, QUARTER, WEEK, is_date, readings
+from forecastai.files.inference.header import find_header
+from forecastai.files.inference.names import (
     DATE_NAMES,
     DATE_PARTS,
     ID_NAMES,
@@ -24,12 +26,11 @@ from forecastai.files.names import (
     QTY_WORDS,
     WEEK_WORDS,
     has_name,
-    plain,
+    squashed,
 )
-from forecastai.files.numbers import is_number
+from forecastai.files.inference.numbers import is_number
+from forecastai.files.inference.table import Table, find_table
 from forecastai.files.options import ReadOptions
-from forecastai.files.sheets import open_sheets
-from forecastai.files.table import ID_JOINER, Table, find_table
 
 _NEEDED = (
     "a header row with a date and a quantity (such as unique_id, date, qty; or name them with "
@@ -141,8 +142,8 @@ def _key_among_groups(table: Table, free: list[int], groups: list[int], dates: l
         return table.only(ungrouped, "the series id", _ID_ADVICE)
     key = sorted({*usual, *groups})
     if spare := [column for column in key if column not in usual]:
-        hashed = [pl.col(str(column)).str.strip_chars().hash() for column in key + dates]
-        rows = pl.concat(block.select(hashed).unique() for block in table.blocks()).unique()
+        hashes = ({str(c): table.texts(block, [c]).hash() for c in key + dates} for block in table.blocks())
+        rows = pl.concat(pl.DataFrame(block).unique() for block in hashes).unique()
         for column in sorted(spare, key=lambda column: rows[str(column)].n_unique()):
             if rows.width > 1 and rows.drop(str(column)).n_unique() == rows.height:
                 rows = rows.drop(str(column))
@@ -280,7 +281,7 @@ def _dates_repeat(table: Table, dates: list[int]) -> bool:
 def _counts_rows(table: Table, column: int, free: list[int]) -> bool:
     """Beside other columns, one called just "id" that never repeats is a row's key and not a series'."""
     cells = [row[column] for row in table.sample if row[column]]
-    return plain(table.names[column]) == "id" and len(free) > 2 and len(set(cells)) == len(cells)
+    return squashed(table.names[column]) == "id" and len(free) > 2 and len(set(cells)) == len(cells)
 
 
 def _tells_series_apart(table: Table, column: int, dates: list[int]) -> bool:

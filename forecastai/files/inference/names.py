@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-# Whole headers, as `plain` spells them. An earlier group of names beats a later one.
+# Whole headers, as `squashed` spells them. An earlier group of names beats a later one.
 Names = Sequence[Sequence[str]]
 
 _ITEMS = ("sku", "item", "product", "article", "material", "part", "series", "artikel")
@@ -53,8 +53,19 @@ _BARCODES = "upc|ean|gtin|barcode"
 CODE_WORDS = rf"({'|'.join(_CODES)}|{_BARCODES})$"
 ITEM_WORDS = rf"\b({'|'.join(_ITEMS)}|{_BARCODES}){_ID_ENDING}"
 PLACE_WORDS = rf"\b({'|'.join(_PLACES)}){_ID_ENDING}"
+_GROUPINGS = (
+    "category subcategory group family class brand department dept division segment channel customer account "
+    "supplier vendor agency branch shop outlet depot region area zone market country state city chain banner"
+)
+ATTRIBUTE_WORDS = rf"{ITEM_WORDS}|{PLACE_WORDS}|\b({_GROUPINGS.replace(' ', '|')}){_ID_ENDING}"
+NOTE_WORDS = r"\b(notes?|comments?|remarks?|description|name|title|label|reason|source|holiday|event)$"
 QTY_WORDS = rf"\b(qty|\w+menge|{'|'.join(_QUANTITIES)})\b"
 WEEK_WORDS = rf"\b({'|'.join(DATE_PARTS['week'])}|yearweek)\b"
+
+# Flags, with the words that Excel writes for TRUE and FALSE in the languages whose month names we read.
+_TRUE = "true t yes y x ja j wahr waar oui vrai si sí sim verdadero verdadeiro vero"
+_FALSE = "false f no n nein nee falsch onwaar non faux não falso"
+TRUTH = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 
 
 def words(header: str) -> str:
@@ -63,10 +74,10 @@ def words(header: str) -> str:
     return re.sub(r"[\W_]+", " ", spaced.casefold()).strip()
 
 
-def plain(header: str) -> str:
+def squashed(header: str) -> str:
     """A header without case, spaces and punctuation."""
     return words(header).replace(" ", "")
 
 
 def has_name(cells: Iterable[str], names: Names) -> bool:
-    return not {plain(cell) for cell in cells}.isdisjoint(name for group in names for name in group)
+    return not {squashed(cell) for cell in cells}.isdisjoint(name for group in names for name in group)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from forecastai.files.sheets import Sheet
-from forecastai.files.text import STORED_NUMBER, quoted
+from forecastai.files.formats.cells import as_text, quoted, split
+from forecastai.files.formats.sheet import Sheet
 
 MISSING = ("", "-", "na", "n/a", "#n/a", "(na)", "nan", "null", "none", "\\n")
 _THOUSANDS = {"point": ",", "comma": r"\."}
@@ -22,9 +22,7 @@ _STYLES = {
 
 def is_number(text: str) -> bool:
     """Whether a cell looks like a quantity, to tell columns apart."""
-    return bool(
-        re.fullmatch(rf"[-+(\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-)]?{STORED_NUMBER}?", text)
-    )
+    return bool(re.fullmatch(r"[-+(\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-)]?", text))
 
 
 class NumberReader:
@@ -38,10 +36,11 @@ class NumberReader:
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Each cell's value, null where it has none, and whether the cell is neither a number nor empty."""
-        values = cells.str.strip_suffix(STORED_NUMBER).cast(pl.Float64, strict=False)
+        cells, stored = split(cells)
+        values = cells.cast(pl.Float64, strict=False)
         written = values.is_null() & cells.is_not_null()
         if self.decimal != "point":
-            written |= cells.str.contains(".", literal=True) & ~cells.str.ends_with(STORED_NUMBER)
+            written |= cells.str.contains(".", literal=True)
         rows = written.arg_true()
         unreadable = pl.repeat(False, len(cells), eager=True)
         if len(rows):
@@ -52,9 +51,10 @@ class NumberReader:
             read = plain.cast(pl.Float64, strict=False).set(~texts.str.contains(_STYLES[style]), None)
             values = values.scatter(rows, read)
             unreadable = unreadable.scatter(rows, read.is_null() & ~texts.is_in(MISSING))
-        return values.fill_nan(None), unreadable
+        return values.fill_null(stored).fill_nan(None), unreadable
 
-    def error(self, text: str, row: int) -> Exception:
+    def error(self, cells: pl.Series, at: int, row: int) -> Exception:
+        text = as_text(cells)[at]
         mark = f" with a decimal {self.decimal} (see --decimal)" if self.decimal and is_number(text) else ""
         return self.sheet.error(f"{quoted(text)} is not a number{mark}. Correct it, or leave it empty.", row)
 
@@ -65,7 +65,7 @@ class NumberReader:
         if in_doubt.is_empty():
             return None
         for cells in self.survey():
-            if style := _evident_style(_tidy(cells)):
+            if style := _evident_style(_tidy(split(cells)[0])):
                 return style
         # Where points group thousands, commas are decimal marks, and so do not separate the cells.
         if self.sheet.separator == "," and not in_doubt.str.contains(",", literal=True).any():

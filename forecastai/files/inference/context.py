@@ -4,24 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from string import Formatter
 
 import polars as pl
 
 from forecastai.core.errors import nearest
+from forecastai.core.series import id_parts
 from forecastai.core.settings import Context
-from forecastai.files.numbers import MISSING, NumberReader
-from forecastai.files.table import Table
-from forecastai.files.text import quoted
+from forecastai.files.formats.cells import as_text, quoted
+from forecastai.files.inference.names import TRUTH
+from forecastai.files.inference.numbers import NumberReader
+from forecastai.files.inference.table import Table
 
 # In a frame of rows, these go before the name of an attribute, a driver, a kind of event or another column.
 ATTRIBUTE, DRIVER, FLAG, OTHER = "attribute:", "driver:", "flag:", "other:"
 CLOSED = "closed"
-
-# With the words that Excel writes for TRUE and FALSE in the languages whose month names we read.
-_TRUE = "true t yes y x ja j wahr waar oui vrai si sí sim verdadero verdadeiro vero"
-_FALSE = "false f no n nein nee falsch onwaar non faux não falso"
-_TRUTH = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ def find_context(table: Table, context: Context) -> ContextColumns:
             )
         return found[0]
 
-    parts = {name for _, name, _, _ in Formatter().parse(context.id_format or "")}
+    parts = id_parts(context)
     return ContextColumns(
         {n: column(n, "groups") for n in context.groups or [] if n not in parts or table.called(n)},
         {name: column(name, "drivers") for name in context.drivers},
@@ -75,12 +71,12 @@ def find_context(table: Table, context: Context) -> ContextColumns:
 
 def _figures(table: Table, block: pl.DataFrame, column: int, numbers: NumberReader, wanted: str) -> pl.Series:
     cells = block[str(column)]
-    values, unreadable = numbers.read(cells)
+    values, unreadable = numbers.read(cells.cast(pl.Int8) if cells.dtype == pl.Boolean else cells)
     if len(rows := unreadable.arg_true()):
-        words = cells.gather(rows).str.strip_chars().str.to_lowercase()
-        truths = words.replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
-        if len(wrong := rows.filter(truths.is_null() & ~words.is_in(MISSING))):
-            problem = f"{quoted(cells[wrong[0]])} in {table.label(column)} is not {wanted}."
+        words = as_text(cells.gather(rows)).str.strip_chars().str.to_lowercase()
+        truths = words.replace_strict(TRUTH, default=None, return_dtype=pl.Float64)
+        if len(wrong := rows.filter(truths.is_null())):
+            problem = f"{quoted(as_text(cells)[wrong[0]])} in {table.label(column)} is not {wanted}."
             raise table.sheet.error(f"{problem} Correct it, or leave it empty.", block["row"][wrong[0]])
         values = values.scatter(rows, truths)
     return values

@@ -6,16 +6,20 @@ import calendar
 import datetime as dt
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import chain
+from typing import Final
 
 import numpy as np
 import polars as pl
+from babel.dates import get_day_names, get_month_names
 
+from forecastai.files.formats.cells import as_text, quoted
+from forecastai.files.formats.sheet import Sheet
 from forecastai.files.options import DATE_ORDERS
-from forecastai.files.sheets import Sheet
-from forecastai.files.text import STORED_NUMBER, quoted
 
 Period = tuple[dt.date, dt.date]  # first and last day
 
@@ -33,34 +37,10 @@ LONGEST_GAP = 100  # days, on average, between months that have two-digit years:
 
 _MONTH_AND_NUMBER = r"\s*[^\W\d]{3,}\W*\d\d\s*"
 _TIME = r"(?i)[T\s]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(Z|UTC|[+-]\d\d(:?\d\d)?)?\s*$"
-# English, German, Dutch, French, Spanish, Portuguese and Italian, without accents.
-_MONTH_NAMES = (
-    "january januar januari janvier enero janeiro gennaio",
-    "february februar februari fevrier febrero fevereiro febbraio",
-    "march marz mrz maart mrt mars marzo marco",
-    "april avril abril aprile",
-    "may mai mei mayo maio maggio",
-    "june juni juin junio junho giugno",
-    "july juli juillet julio julho luglio",
-    "august augustus aout agosto",
-    "september septembre septiembre setembro settembre",
-    "october oktober octobre octubre outubro ottobre",
-    "november novembre noviembre novembro",
-    "december dezember decembre diciembre dezembro dicembre",
-)
-_MONTHS = {
-    name[:length]: month
-    for month, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
-    for length in range(3, len(name) + 1)
-    if name[:length] != "jui"  # juin or juillet
-}
+_LANGUAGES = ("en", "de", "nl", "fr", "es", "pt", "it")
+_WIDTHS: Final = ("wide", "abbreviated")
 _MARKERS = {"w": "W", "wk": "W", "week": "W", "kw": "W", "cw": "W", "q": "Q", "m": "P"}
-_FILLERS = {"st", "nd", "rd", "th", "de", "of"} | {
-    day[:length]
-    for day in ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-    for length in (3, None)
-}
+_FILLERS = {"st", "nd", "rd", "th", "de", "of"}
 # A date's shape has Y for four digits, n for one or two, M for a month's name, and W, Q or P for a marker.
 # Each order names the parts: year, month, day, week or quarter.
 _SHAPES = {
@@ -88,11 +68,36 @@ _SHAPES = {
 }
 
 
+def _unaccented(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
+
+
+@cache
+def _months() -> dict[str, int]:
+    """Each name, and each start of one that no other month shares: not "jui", for juin or juillet."""
+    starts = {
+        (_unaccented(name)[:length].rstrip("."), month)
+        for language in _LANGUAGES
+        for width in _WIDTHS
+        for month, name in get_month_names(width, locale=language).items()
+        for length in range(3, len(name) + 1)
+    }
+    starts.add(("mrz", 3))  # as Windows has March in German
+    counts = Counter(start for start, _ in starts)
+    return {start: month for start, month in starts if counts[start] == 1}
+
+
+@cache
+def _weekdays() -> set[str]:
+    names = (get_day_names(width, locale="en").values() for width in _WIDTHS)
+    return set(map(_unaccented, chain(*names)))
+
+
 @lru_cache(maxsize=1 << 17)
 def readings(text: str) -> dict[str, Period]:
     """What the text means under each order that can read it. Empty when it is no date."""
-    text = re.sub(_TIME, "", text).strip().removesuffix(STORED_NUMBER)
-    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
+    text = re.sub(_TIME, "", text).strip()
+    text = _unaccented(text)
     if re.fullmatch(r"\d{5}(\.\d+)?", text) and int(text[:5]) in EXCEL_DAYS:
         day = EXCEL_EPOCH + dt.timedelta(int(text[:5]))
         return {ANY_ORDER: (day, day)}
@@ -108,10 +113,10 @@ def readings(text: str) -> dict[str, Period]:
         if word.isdecimal() and len(word) in (1, 2, 4):
             shape += "Y" if len(word) == 4 else "n"
             parts.append(word)
-        elif word in _MONTHS:
+        elif word in _months():
             shape += "M"
-            parts.append(str(_MONTHS[word]))
-        elif word not in _FILLERS:
+            parts.append(str(_months()[word]))
+        elif word not in _FILLERS and word not in _weekdays():
             shape += _MARKERS.get(word, "?")
     found = {}
     for order, names in (orders or _SHAPES.get(shape, {})).items():
@@ -139,7 +144,7 @@ def _period(parts: dict[str, str]) -> Period:
 
 def is_date(text: str) -> bool:
     """Plainly a date. 2024, 45292 and 3.2024 may as well be quantities."""
-    return not re.fullmatch(rf"\s*-?[\d\s]*[.,]?\d*{STORED_NUMBER}?\s*", text) and bool(readings(text))
+    return not re.fullmatch(r"\s*-?[\d\s]*[.,]?\d*\s*", text) and bool(readings(text))
 
 
 class DateReader:
@@ -161,10 +166,13 @@ class DateReader:
 
     def read(self, cells: pl.Series, *, last_day: bool = False) -> pl.Series:
         """The first (or last) day of each cell's period; null where the cell is no date."""
+        if cells.dtype in (pl.Date, pl.Datetime):
+            days = cells.cast(pl.Date) if cells.dtype == pl.Date else cells.dt.date()
+            return days.set(~days.is_between(dt.date(YEARS[0], 1, 1), dt.date(YEARS[-1], 12, 31)), None)
         cells = _without_times(cells)
         texts = cells.drop_nulls().unique(maintain_order=True)
-        days = [period and period[last_day] for period in map(self._period, texts.to_list())]
-        return cells.replace_strict(texts, pl.Series(days, dtype=pl.Date), default=None).cast(pl.Date)
+        found = [period and period[last_day] for period in map(self._period, texts.to_list())]
+        return cells.replace_strict(texts, pl.Series(found, dtype=pl.Date), default=None).cast(pl.Date)
 
     def error(self, text: str | None, row: int) -> Exception:
         if not text or not text.strip():
@@ -232,6 +240,7 @@ def _depends_on_order(text: str) -> bool:
 
 def _without_times(cells: pl.Series) -> pl.Series:
     """Order lines have millions of distinct times, but few distinct days."""
+    cells = as_text(cells)
     return cells.str.replace(_TIME, "") if cells.str.contains(":", literal=True).any() else cells
 
 

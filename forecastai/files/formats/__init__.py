@@ -1,0 +1,1 @@
+"""CSV, workbooks, Parquet and frames as one thing: numbered rows of cells, read block by block."""
