@@ -1,22 +1,23 @@
-"""The engine for pandas frames."""
+"""The engine for pandas, Polars and Arrow frames."""
 
 from __future__ import annotations
 
 import datetime as dt
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, TypeAlias
 
-import numpy as np
-import pandas as pd
+from narwhals.typing import IntoDataFrame
 
 from forecastai.core.config_file import SettingsSource, load_settings
 from forecastai.core.errors import InputError
 from forecastai.engine.cleaning import clean_panel
-from forecastai.engine.result import METHODS
-from forecastai.engine.summary import summarise
-from forecastai.transfer.frames import EventsSource, read_events, read_frame
+from forecastai.engine.summary import require_judged, summarise
+from forecastai.transfer.frames import Names, read_events, read_frame
 
 AsOf = dt.date | str | None
+EventsSource: TypeAlias = "IntoDataFrame | str | PathLike[str] | None"
 
 
 class OutlierDetector:
@@ -31,47 +32,46 @@ class OutlierDetector:
         self.summary: dict[str, Any] = {}
 
     def clean(
-        self, demand: pd.DataFrame | pd.Series, *, events: EventsSource = None, as_of: AsOf = None
-    ) -> pd.DataFrame:
+        self,
+        demand: Any,
+        *,
+        events: EventsSource = None,
+        as_of: AsOf = None,
+        id_column: str | Sequence[str] | None = None,
+        date_column: str | None = None,
+        qty_column: str | None = None,
+    ) -> Any:
         """See `forecastai.clean`."""
-        rows = read_frame(demand)
-        result = clean_panel(rows.panel, self.settings, _date(as_of), read_events(events))
+        rows = read_frame(demand, self.settings.context, Names(id_column, date_column, qty_column))
+        result = clean_panel(rows.panel, self.settings, _date(as_of), read_events(events, rows.panel))
         self.summary = summarise(result.counts)
+        require_judged(result.counts)
         for warning in self.summary["warnings"]:
             warnings.warn(warning, stacklevel=2)
-
-        def texts(names: list[str], codes: np.ndarray) -> Any:
-            return pd.Index(names, dtype="str").array.take(rows.in_frame_order(codes, -1), allow_fill=True)
-
-        figures = {"expected": result.expected, "lower_bound": result.lower, "upper_bound": result.upper}
-        columns = {
-            **rows.columns,
-            "corrected_qty": rows.in_frame_order(result.corrected, rows.values),
-            "is_outlier": rows.in_frame_order(result.is_outlier, False),
-            **{name: rows.in_frame_order(figure, np.nan) for name, figure in figures.items()},
-            "z_score": rows.in_frame_order(result.z_score, np.nan),
-            "detection_method": texts(list(METHODS), result.method),
-            "reason": texts(result.reasons, result.reason),
-        }
-        cleaned = pd.DataFrame(columns, copy=False)
-        cleaned.index = demand.index
-        return cleaned
+        return rows.with_result(result)
 
 
 def clean(
-    frame: pd.DataFrame | pd.Series,
+    frame: Any,
     settings: SettingsSource = None,
     *,
     events: EventsSource = None,
     as_of: AsOf = None,
-) -> pd.DataFrame:
-    """Clean demand, and return one row for each of `frame`'s, in its order and with its index.
+    id_column: str | Sequence[str] | None = None,
+    date_column: str | None = None,
+    qty_column: str | None = None,
+) -> Any:
+    """Clean demand, and return a new frame of the same kind, with its own columns and then ours.
 
-    `frame` has the columns `unique_id` (optional for one series), `date` or `ds`, and `qty` or `y`; or it
-    is a Series indexed by date. `events` is a frame or a file of `unique_id`, `date`, optionally
-    `end_date`, and `kind`. Periods that have not ended before `as_of` (default today) are not judged.
+    `frame` is a pandas or Polars DataFrame or an Arrow table with the columns `unique_id` (optional for one
+    series), `date` or `ds`, and `qty` or `y`; or a pandas Series indexed by date. The last three arguments
+    name other columns, and `id_column` may be a list. `events` is a frame or a file of `unique_id`, `date`,
+    optionally `end_date`, and `kind`. Periods that have not ended before `as_of` (default today) are not
+    judged.
     """
-    return OutlierDetector(settings).clean(frame, events=events, as_of=as_of)
+    return OutlierDetector(settings).clean(
+        frame, events=events, as_of=as_of, id_column=id_column, date_column=date_column, qty_column=qty_column
+    )
 
 
 def _date(as_of: AsOf) -> dt.date:

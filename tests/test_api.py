@@ -10,12 +10,12 @@ import pytest
 
 import forecastai
 from forecastai.engine import placing
-from forecastai.transfer.frames import read_events
+from forecastai.transfer.frames import read_events, read_frame
 from tests.files.test_planner import listed
 from tests.samples import panel, series, steady
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-COLUMNS = """unique_id date qty corrected_qty is_outlier expected lower_bound upper_bound z_score
+COLUMNS = """unique_id date qty other corrected_qty is_outlier expected lower_bound upper_bound z_score
              detection_method reason"""
 
 
@@ -23,7 +23,7 @@ def test_rows_come_back_in_the_callers_order_and_the_input_is_untouched():
     frame = panel().sample(frac=1, random_state=0).assign(other=1)
     copy, cleaned = frame.copy(), forecastai.clean(frame)
     assert list(cleaned.columns) == COLUMNS.split()
-    assert cleaned.sort_index().equals(forecastai.clean(panel()))
+    assert cleaned.sort_index().equals(forecastai.clean(panel().assign(other=1)))
     cleaned.loc[:, ["qty", "corrected_qty"]] = 0
     assert frame.equals(copy)
 
@@ -95,7 +95,9 @@ def test_events_are_the_same_from_a_frame_as_from_its_file(tmp_path, columns, na
     frame = pd.DataFrame({**columns, "kind": " Stockout."})
     frame.to_csv(tmp_path / "events.csv", index=False, float_format="%g")
     for source in (frame, frame.set_index(frame.columns[0]), tmp_path / "events.csv"):
-        assert listed(read_events(source)) == [(name, "2022-02-01", "2022-02-28", "stockout")]
+        assert listed(read_events(source, read_frame(steady()).panel)) == [
+            (name, "2022-02-01", "2022-02-28", "stockout")
+        ]
 
 
 def test_an_empty_frame_gives_an_empty_result():
@@ -106,12 +108,15 @@ def test_an_empty_frame_gives_an_empty_result():
     ("frame", "words"),
     [
         (steady().drop(columns="qty"), "qty or y"),
-        (panel().rename(columns={"unique_id": "sku"}), "unique_id"),
+        (panel().rename(columns={"unique_id": "name"}), "no unique_id.*id_column"),
         (steady().assign(date="03/01/2024"), "'03/01/2024' in date is not a date"),
         (steady().assign(date=range(36)), "not a date.*pandas.date_range"),
         (steady().drop(columns="unique_id").assign(what=["A", "B"] * 18), "what has several values"),
-        (steady().drop(columns="unique_id").assign(sku=[1, 2] * 18).set_index("sku"), "sku has several"),
-        (pl.DataFrame(), r"not polars.DataFrame. Convert it with .to_pandas"),
+        (
+            steady().drop(columns="unique_id").assign(sku=[1, 2] * 18, item=3).set_index("sku"),
+            "sku has several",
+        ),
+        (pl.LazyFrame(), r"not polars.LazyFrame. Call .collect"),
         (steady().assign(qty="1,5"), "'1,5' in qty is not a number"),
         ([1, 2, 3], "not list"),
     ],

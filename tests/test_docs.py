@@ -68,7 +68,7 @@ def test_the_yaml_examples_load(tmp_path):
 def test_the_python_example_runs():
     names = {}
     exec(re.search(r"```python\n(.*?)```", PAGES[ROOT / "docs" / "python.md"], re.DOTALL)[1], names)
-    assert list(names["cleaned"].query("is_outlier").qty) == [990]
+    assert list(names["cleaned"].query("is_outlier").y) == [990]
 
 
 @pytest.mark.parametrize(

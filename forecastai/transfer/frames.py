@@ -1,34 +1,77 @@
-"""pandas frames as the engine's panels and events."""
+"""pandas, Polars and Arrow frames as the engine's panels and events, and its result as their columns."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from forecastai.core.errors import InputError
-from forecastai.core.panel import Days, Events, Flags, Floats, Ints, Panel
-from forecastai.files.inference.names import ITEM_WORDS, PLACE_WORDS, words
-
-EventsSource: TypeAlias = "pd.DataFrame | str | PathLike[str] | None"
+from forecastai.core.panel import Days, Events, Floats, Ints, Panel
+from forecastai.core.series import described, group_columns, join_keys, latest_values
+from forecastai.core.settings import Context
+from forecastai.engine.result import METHODS, Result
+from forecastai.files.inference.names import ITEM_WORDS, PLACE_WORDS, TRUTH, words
+from forecastai.transfer.frame_columns import Columns, as_polars, coded, days, named_columns, numbers
 
 LONE_SERIES = "series"  # the id of a series that was given none
-FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # the years 1 to 9999
+_WORDS = {**TRUTH, "": np.nan}  # in a driver or a flag
+_ADVICE = "Name the column of series with id_column=, or several as a list."
+
+
+@dataclass(frozen=True)
+class Names:
+    """The columns that the caller named. None is the usual name."""
+
+    ids: str | Sequence[str] | None = None
+    date: str | None = None
+    qty: str | None = None
 
 
 @dataclass(frozen=True)
 class FrameRows:
+    frame: pd.DataFrame | nw.DataFrame
     panel: Panel
-    columns: dict[str, Any]  # copies of the caller's id, date and quantity, under our names
     values: Floats  # in the frame's order
     order: Ints | None  # each panel row's place in the frame; None where the orders are the same
 
-    def in_frame_order(self, figures: np.ndarray, otherwise: Any) -> np.ndarray:
+    def with_result(self, result: Result) -> Any:
+        """A new frame of the caller's kind, with its columns and then ours."""
+        figures = {"expected": result.expected, "lower_bound": result.lower, "upper_bound": result.upper}
+        ours: dict[str, Any] = {
+            "corrected_qty": self._in_frame_order(result.corrected, self.values),
+            "is_outlier": self._in_frame_order(result.is_outlier, False),
+            **{name: self._in_frame_order(figure, np.nan) for name, figure in figures.items()},
+            "z_score": self._in_frame_order(result.z_score, np.nan),
+        }
+        texts = {
+            "detection_method": (list(METHODS), self._in_frame_order(result.method, -1)),
+            "reason": (result.reasons, self._in_frame_order(result.reason, -1)),
+        }
+        frame = self.frame
+        renamed = _made_way(list(frame.columns), [*ours, *texts])
+        if isinstance(frame, pd.DataFrame):
+            for name, (labels, codes) in texts.items():
+                ours[name] = pd.Index(labels, dtype="str").array.take(codes, allow_fill=True)
+            theirs = (frame.rename(columns=renamed) if renamed else frame).reset_index(drop=True)
+            cleaned = pd.concat([theirs, pd.DataFrame(ours, copy=False)], axis=1)
+            cleaned.index = frame.index
+            return cleaned
+        columns = [nw.new_series(name, values, backend=frame.implementation) for name, values in ours.items()]
+        columns = [column.fill_nan(None) if column.dtype.is_float() else column for column in columns]
+        for name, (labels, codes) in texts.items():
+            distinct = nw.new_series(name, [None, *labels], nw.String, backend=frame.implementation)
+            columns.append(distinct[codes + 1])
+        return frame.rename(renamed).with_columns(columns).to_native()
+
+    def _in_frame_order(self, figures: np.ndarray, otherwise: Any) -> np.ndarray:
         """`otherwise` is for rows that have no id or date, and so are not in the panel."""
         if self.order is None:
             return figures
@@ -37,170 +80,154 @@ class FrameRows:
         return ordered
 
 
-def read_frame(demand: pd.DataFrame | pd.Series) -> FrameRows:
-    if isinstance(demand, pd.Series) and isinstance(demand.index, pd.MultiIndex):
-        demand = demand.to_frame("qty")
-    elif isinstance(demand, pd.Series):
-        name = LONE_SERIES if demand.name is None else str(demand.name)
-        demand = pd.DataFrame({"unique_id": name, "date": demand.index, "qty": demand.array})
-    if not isinstance(demand, pd.DataFrame):
-        raise _wrong_type("Demand", "a pandas DataFrame or Series", demand)
-    date, qty = _column(demand, "date", "ds"), _column(demand, "qty", "y")
-    if "unique_id" in demand.columns or "unique_id" in demand.index.names:
-        id_ = _column(demand, "unique_id")
-    elif date.dropna().duplicated().any():
-        raise InputError("The frame has several rows for one date. Name the column of series `unique_id`.")
+def read_frame(demand: Any, context: Context | None = None, names: Names | None = None) -> FrameRows:
+    context, names, frame = context or Context(), names or Names(), _demand_frame(demand)
+    columns = Columns(frame)
+    date = columns.first([names.date] if names.date else ["date", "ds"])
+    qty = columns.first([names.qty] if names.qty else ["qty", "y"])
+    drivers = [columns.first([name], "context.drivers needs") for name in context.drivers]
+    flags = {kind: columns.first([name], "context.events needs") for kind, name in context.events.items()}
+    (dates, dated), values = days(columns.get(date)), numbers(columns.get(qty, as_figures=True))
+
+    if names.ids:
+        key = [columns.first([name]) for name in ([names.ids] if isinstance(names.ids, str) else names.ids)]
+    elif "unique_id" in columns.names:
+        key = ["unique_id"]
     else:
-        _require_one_series(demand, {date.name, qty.name})
-        id_ = pd.Series(LONE_SERIES, index=demand.index)
-    (ids, series), (days, dated), values = _ids(id_), _days(date), _numbers(qty)
-    keyed = dated & (series >= 0)
-    if keyed.all():
-        panel, order = Panel.from_rows(ids, series, days, values)
+        free = [name for name in columns.names if name not in (date, qty, *drivers, *flags.values())]
+        key = _find_key(columns, free, context.groups or [], dates)
+        if not key:
+            _require_one_series(columns, free, dates[dated])
+    parts = {name: coded(columns.get(name)) for name in key}
+    keyed = np.logical_and.reduce([dated, *(codes >= 0 for _, codes in parts.values())])
+    rows: Ints | slice = slice(None) if keyed.all() else np.flatnonzero(keyed)
+    attributes: dict[str, list[str]] = {}
+    if len(parts) == 1 and isinstance(rows, slice):
+        [(ids, series)] = parts.values()
+    elif key:
+        series, attributes = _distinct_keys({name: (texts, at[rows]) for name, (texts, at) in parts.items()})
+        ids = join_keys(attributes)
     else:
-        used, series = np.unique(series[keyed], return_inverse=True)
-        panel, order = Panel.from_rows([ids[at] for at in used], series, days[keyed], values[keyed])
-        order = np.flatnonzero(keyed)[order]
+        series = np.zeros(np.count_nonzero(keyed), np.int64)
+        ids = [LONE_SERIES] if len(series) else []
+    panel, order = Panel.from_rows(ids, series, dates[rows], values[rows])
+    order = order if isinstance(rows, slice) else rows[order]
+
+    def figures(name: str, wanted: str) -> Floats:
+        return numbers(columns.get(name, as_figures=True), _WORDS, wanted)[order]
+
+    several = tuple(parts) if len(parts) > 1 else ()
+    groups = {name: _latest(panel, columns, name, order) for name in group_columns(context, several)}
+    panel = replace(
+        panel,
+        drivers={name: figures(name, "a number") for name in drivers},
+        flags={kind: np.abs(figures(name, "true or false")) > 0 for kind, name in flags.items()},
+        attributes={**(attributes if several else {}), **groups},
+        key=several,
+    )
     unmoved = len(order) == len(values) and (order[1:] > order[:-1]).all()
-    given = {"unique_id": id_, "date": date, "qty": qty}
-    columns = {name: column.reset_index(drop=True) for name, column in given.items()}  # copied on write
-    return FrameRows(panel, columns, values, None if unmoved else order)
+    return FrameRows(frame, described(panel, context), values, None if unmoved else order)
 
 
-def read_events(events: EventsSource) -> Events | None:
+def read_events(events: Any, panel: Panel) -> Events | None:
+    """Events for the series of `panel`, from a frame or the path of a file."""
     if events is None:
         return None
-    from forecastai.files import events as event_files  # Polars is slow to import
+    import polars as pl  # slow to import
+
+    from forecastai.files.events import read_events as read
     from forecastai.files.formats.frames import Frame
     from forecastai.files.options import ReadOptions
 
     if isinstance(events, str | PathLike):
-        return event_files.read_events(Path(events), ReadOptions())
-    if not isinstance(events, pd.DataFrame):
-        raise _wrong_type("events", "a pandas DataFrame or a path", events)
-    columns = _named_columns(events)
-    cells = Frame("events", _as_polars(columns), [str(column.name) for column in columns])
-    return event_files.read_events(cells, ReadOptions())
+        return read(Path(events), ReadOptions(), attributes=panel.attributes, key=panel.key)
+    frame = _frame(events, "events should be a path, or a pandas, Polars or Arrow table")
+    if isinstance(frame, pd.DataFrame):
+        columns = named_columns(frame)
+        cells = pl.DataFrame({str(at): as_polars(column) for at, column in enumerate(columns)})
+        sheet = Frame("events", cells, [str(column.name) for column in columns])
+    else:
+        sheet = Frame("events", frame.to_polars())
+    return read(sheet, ReadOptions(), attributes=panel.attributes, key=panel.key)
 
 
-def _wrong_type(what: str, wanted: str, given: object) -> InputError:
+def _frame(given: Any, rule: str) -> pd.DataFrame | nw.DataFrame:
+    if isinstance(given, pd.DataFrame):
+        return given
+    frame = nw.from_native(given, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame
     kind = f"{type(given).__module__.partition('.')[0]}.{type(given).__name__}".removeprefix("builtins.")
-    advice = " Convert it with .to_pandas()." if hasattr(given, "to_pandas") else ""
-    return InputError(f"{what} should be {wanted}, not {kind}.{advice}")
+    raise InputError(f"{rule}, not {kind}.{' Call .collect() first.' * hasattr(given, 'collect')}")
 
 
-def _named_columns(frame: pd.DataFrame) -> list[pd.Series]:
-    """The columns, and the index levels that stand for one."""
-    index = frame.index
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not {"date", "ds"} & set(frame.columns):
-        index = index.rename(index.name or "date")
-    named = [at for at, name in enumerate(index.names) if name is not None and name not in frame.columns]
-    levels = [index.get_level_values(at).to_series() for at in named]
-    return levels + [column for _, column in frame.items()]
+def _demand_frame(demand: Any) -> pd.DataFrame | nw.DataFrame:
+    if not isinstance(demand, pd.Series):
+        return _frame(demand, "Demand should be a pandas, Polars or Arrow table, or a pandas Series")
+    if isinstance(demand.index, pd.MultiIndex):
+        return demand.to_frame("qty")
+    name = LONE_SERIES if demand.name is None else str(demand.name)
+    return pd.DataFrame({"unique_id": name, "date": demand.index, "qty": demand.array}, index=demand.index)
 
 
-def _require_one_series(frame: pd.DataFrame, used: set[Any]) -> None:
-    """Series that follow each other in time repeat no date, and would pass for one."""
-    for column in _named_columns(frame):
-        is_text = pd.api.types.infer_dtype(column) in ("string", "categorical", "mixed-integer")
-        is_id = is_text or re.search(f"{ITEM_WORDS}|{PLACE_WORDS}", words(str(column.name)))
-        if column.name not in used and is_id and column.astype(str).nunique() > 1:
+def _find_key(columns: Columns, free: list[Any], groups: Sequence[str], dates: Days) -> list[str]:
+    """As in a file: the item, the place, and each group that is needed to tell two rows apart."""
+    usual = []
+    for pattern in (ITEM_WORDS, PLACE_WORDS):
+        named = [name for name in free if isinstance(name, str) and re.search(pattern, words(name))]
+        named = [name for name in named if columns.get(name).notna().any()]
+        grouped = [name for name in named if name in groups]
+        if len(named) > 1 and not grouped:
+            return []
+        usual += grouped or named
+    key = [name for name in free if name in usual or name in groups]
+    if spare := [name for name in key if name not in usual]:
+        rows = pd.DataFrame({None: dates, **{name: coded(columns.get(name))[1] for name in key}})
+        repeats = rows.duplicated().sum()
+        for name in sorted(spare, key=lambda name: rows[name].max()):
+            if rows.drop(columns=name).duplicated().sum() == repeats:
+                rows = rows.drop(columns=name)
+                key.remove(name)
+    return key
+
+
+def _require_one_series(columns: Columns, free: list[Any], dates: Days) -> None:
+    if len(np.unique(dates)) < len(dates):
+        raise InputError(f"The frame has no unique_id, and several rows for one date. {_ADVICE}")
+    # Series that follow each other in time repeat no date, and would pass for one.
+    for name in free:
+        is_id = columns.is_text(name) or re.search(f"{ITEM_WORDS}|{PLACE_WORDS}", words(str(name)))
+        if is_id and columns.get(name).astype(str).nunique() > 1:
             raise InputError(
-                f"The frame has no unique_id, and {column.name} has several values. "
-                "Rename it to unique_id if it names the series, or else leave it out."
+                f"The frame has no unique_id, and {name} has several values. {_ADVICE} "
+                "If the frame is one series, give it a unique_id."
             )
 
 
-def _as_polars(columns: list[pd.Series]) -> Any:
-    """Numbers and dates keep their types. Of any other column, only the distinct values become text."""
-    import polars as pl
-
-    def converted(column: pd.Series) -> pl.Series:
-        if isinstance(column.dtype, np.dtype) and (column.dtype.kind in "iufb" or column.dtype == "M8[us]"):
-            return pl.Series(column.to_numpy())
-        codes, distinct = pd.factorize(column)
-        return pl.Series([*map(_text, distinct.tolist()), None], dtype=pl.String).gather(codes)
-
-    return pl.DataFrame({str(at): converted(column) for at, column in enumerate(columns)})
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, pd.Period):
-        return f"{cell.start_time.date()}/{cell.end_time.date()}"
-    # pandas turns whole-number ids into floats when one is missing, as in an event for every series.
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+def _distinct_keys(parts: Mapping[str, tuple[list[str], Ints]]) -> tuple[Ints, dict[str, list[str]]]:
+    """Each row's position among the keys that occur, and the parts of those keys."""
+    series, keys = np.zeros(1, np.int64), dict[str, np.ndarray]()
+    for name, (texts, codes) in parts.items():
+        series, pairs = pd.factorize(series * len(texts) + codes)
+        earlier, own = np.divmod(pairs, max(len(texts), 1))
+        keys = {
+            **{part: values[earlier] for part, values in keys.items()},
+            name: np.array(texts, object)[own],
+        }
+    return series, {name: values.tolist() for name, values in keys.items()}
 
 
-def _column(frame: pd.DataFrame, *names: str) -> pd.Series:
-    for name in names:
-        if list(frame.columns).count(name) > 1:
-            raise InputError(f"The frame has two columns named {name}.")
-        if name in frame.columns:
-            return frame[name]
-        if name in frame.index.names:
-            return pd.Series(frame.index.get_level_values(name), index=frame.index, name=name)
-    if "date" in names and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        return pd.Series(frame.index, index=frame.index, name=frame.index.name or "date")
-    has = ", ".join(map(str, frame.columns[:12])) or "none"
-    raise InputError(f"The frame needs a column named {' or '.join(names)}. Its columns are: {has}.")
+def _latest(panel: Panel, columns: Columns, name: str, order: Ints) -> list[str | None]:
+    texts, codes = coded(columns.get(columns.first([name], "context.groups needs")))
+    if "" in texts:
+        codes = np.where(codes == texts.index(""), -1, codes)
+    return latest_values(panel, codes[order], texts)
 
 
-def _ids(column: pd.Series) -> tuple[list[str], Ints]:
-    """The distinct ids as text, and each row's position among them, or -1."""
-    codes, distinct = _factorize(column)
-    if isinstance(column.dtype, pd.StringDtype):
-        return distinct.tolist(), codes
-    texts = list(map(_text, distinct.tolist()))
-    if len(set(texts)) < len(texts):  # 7 and "7" are one series, as they are in a file
-        places = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-        return list(places), np.array([*(places[text] for text in texts), -1])[codes]
-    return texts, codes
-
-
-def _factorize(column: pd.Series) -> tuple[Ints, pd.Index]:
-    """`pandas.factorize`. Hashing Python strings is slow, so rows in a run of one id are looked up once."""
-    kind = column.dtype
-    python_strings = (
-        isinstance(kind, pd.StringDtype) and kind.storage == "python" and kind.na_value is not pd.NA
-    )
-    if not python_strings or column.empty:
-        return pd.factorize(column)
-    ids = np.asarray(column.array)
-    starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
-    codes, distinct = pd.factorize(column.iloc[starts])
-    return np.repeat(codes, np.diff(starts, append=len(ids))), distinct
-
-
-def _days(column: pd.Series) -> tuple[Days, Flags]:
-    """Each row's day, in the column's own time zone, and whether it has one."""
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.start_time
-    elif not pd.api.types.is_datetime64_dtype(column) and not isinstance(column.dtype, pd.DatetimeTZDtype):
-        codes, distinct = pd.factorize(column)
-        texts = pd.Index([str(value).strip() for value in distinct], dtype=object)
-        # ISO order only: 03/01/2024 could be either month, and a bare number is no date.
-        iso = texts.str.extract(r"^(\d{4}-\d\d(?:-\d\d)?)(?:$|[ T])", expand=False)
-        parsed = pd.to_datetime(iso, format="ISO8601", errors="coerce")
-        if (wrong := parsed.isna() & (texts != "")).any():
-            advice = "Convert the column with pandas.to_datetime, naming its format"
-            if pd.api.types.is_numeric_dtype(column):
-                advice = (
-                    'For 20250331, use pandas.to_datetime(column, format="%Y%m%d"). '
-                    "For periods that are merely numbered, give dates from pandas.date_range"
-                )
-            where = column.name or "the index"
-            raise InputError(f"{texts[wrong][0]!r} in {where} is not a date such as 2025-03-31. {advice}.")
-        column = pd.Series(parsed.array.take(codes, allow_fill=True))
-    moments = (column.dt.tz_localize(None) if column.dt.tz else column).to_numpy()
-    per_day = np.datetime64(1, "D").astype(moments.dtype).astype(np.int64)
-    days = moments.view(np.int64) // per_day  # several times quicker than a cast to days
-    return days.astype(np.int32), (days >= FIRST_DAY) & (days <= LAST_DAY) & ~np.isnat(moments)
-
-
-def _numbers(column: pd.Series) -> Floats:
-    if column.dtype.kind in "mMc":
-        raise InputError(f"The column {column.name} holds {column.dtype}, not quantities.")
-    numbers = pd.to_numeric(column, errors="coerce")
-    if not pd.api.types.is_numeric_dtype(column) and (wrong := numbers.isna() & column.notna()).any():
-        raise InputError(f"{column[wrong].iloc[0]!r} in {column.name} is not a number.")
-    return numbers.to_numpy(np.float64, na_value=np.nan)
+def _made_way(theirs: list[Any], ours: list[str]) -> dict[str, str]:
+    """New names for those of the caller's columns that are called like ours, as in a file."""
+    renamed = {name: f"{name}_input" for name in ours if name in theirs}
+    for name in renamed:
+        while renamed[name] in theirs:
+            renamed[name] += "_input"
+    return renamed
