@@ -77,7 +77,7 @@ def load(
     from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database, transaction
     from forecastai.db.schema.tables import inspect_tables
-    from forecastai.files.demand import DemandFile
+    from forecastai.files.stream import DemandFile
     from forecastai.transfer.load import load_file
 
     settings, demand = load_config(config).database, DemandFile(file, reading)

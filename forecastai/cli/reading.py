@@ -34,6 +34,9 @@ _ANY_FILE = (
         help="How to read 03/01/2024 or 03/01/24; yw reads 202403 as a week.",
     ),
     click.option(
+        "--timezone", metavar="ZONE", help="Take each time's day in this zone, such as Europe/Berlin."
+    ),
+    click.option(
         "--decimal", type=click.Choice(DECIMAL_MARKS), help="The decimal mark, where 1,234 leaves it open."
     ),
 )

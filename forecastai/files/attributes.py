@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forecastai.files import planner
 from forecastai.files.formats.cells import quoted
-from forecastai.files.inference.names import ID_NAMES, has_name, squashed, words
+from forecastai.files.inference.names import ID_NAMES, has_name, spaced, squashed
 from forecastai.files.inference.table import Table
 from forecastai.files.options import ReadOptions
 
@@ -69,7 +69,7 @@ def read_attributes(
 
 def _attributes(table: Table, columns: list[int]) -> dict[str, int]:
     """The header Product Group is the attribute product_group."""
-    names = {column: name for column in columns if (name := words(table.names[column]).replace(" ", "_"))}
+    names = {column: name for column in columns if (name := spaced(table.names[column]).replace(" ", "_"))}
     if not names:
         raise table.sheet.error("there is no attribute beside the id. Add a column, such as category.")
     name, count = Counter(names.values()).most_common(1)[0]

@@ -51,7 +51,7 @@ def read_decisions(
         table, DATE_NAMES, "the date", "date"
     )
     # The rows without a decision, and our own columns of numbers, help to settle dates and decimals.
-    dates = DateReader(table.sheet, options.date_order, lambda: [joined(every_row, date)])
+    dates = DateReader(table.sheet, options, lambda: [joined(every_row, date)])
     figures = decision + table.usual(
         [["qty", "correctedqty", "expected", "lowerbound", "upperbound", "zscore"]]
     )
@@ -82,6 +82,7 @@ def read_decisions(
         suggested = map(suggestion, *figures_seen, _texts(table, rows[shown], "correctionmethod"))
         values = values.scatter(shown, pl.Series(list(suggested), dtype=pl.Float64))
     days, notes = planner.days(dates, joined(rows, date), rows), table.texts(rows, note).replace("", None)
+    dates.clock.require_zone()
     columns = (rows["row"], ids, days, words, values, qty, notes)
     decisions: dict[tuple[str, dt.date], Decision] = {}
     for this in (Decision(*fields) for fields in zip(*columns, strict=True)):

@@ -101,8 +101,9 @@ def _spans(
     """The first and last days, with the days before and after."""
     begin, end = as_text(joined(rows, starts)), table.texts(rows, ends)
     end = end.set(end.str.contains(_NO_END), str(_LAST_DAY)).zip_with(end != "", begin)
-    dates = DateReader(table.sheet, options.date_order, lambda: [begin, end])
+    dates = DateReader(table.sheet, options, lambda: [begin, end])
     first, last = planner.days(dates, begin, rows), planner.days(dates, end, rows, last_day=True)
+    dates.clock.require_zone()
     if len(wrong := (last < first).arg_true()):
         problem = f"the event ends on {last[wrong[0]]}, before it starts on {first[wrong[0]]}."
         raise table.sheet.error(f"{problem} Correct the dates.", rows["row"][wrong[0]])

@@ -18,10 +18,11 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str = "utf-8"
     date_order: str | None = None  # a key of DATE_ORDERS
+    timezone: str | None = None  # in which a time has its day
     decimal: str | None = None  # one of DECIMAL_MARKS
     aggregate: str | None = None  # a key of PERIODS
     keep_partial: bool = False  # take the first and last of those periods as whole
 
     def for_events(self) -> "ReadOptions":
         """What carries over from a demand file to the file of events beside it."""
-        return ReadOptions(encoding=self.encoding, date_order=self.date_order)
+        return ReadOptions(encoding=self.encoding, date_order=self.date_order, timezone=self.timezone)

@@ -22,9 +22,11 @@ def open_table(
     source: Path | Sheet, options: ReadOptions, is_header: Callable[[list[str]], object], need: str
 ) -> Table:
     sheets = [source] if isinstance(source, Sheet) else open_sheets(source, options)
-    return find_table(
-        sheets, lambda s: next((r for r, row in enumerate(s.head) if is_header(row)), None), need
-    )
+
+    def find(sheet: Sheet) -> Table | None:
+        return next((Table(sheet, r) for r, row in enumerate(sheet.head) if is_header(row)), None)
+
+    return find_table(sheets, find, need)
 
 
 def one_column(table: Table, names: Names, role: str, name: str) -> list[int]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 import gzip
+import io
 import math
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TextIO
@@ -15,9 +17,11 @@ from typing import Any, TextIO
 import polars as pl
 
 from forecastai.core.errors import ForecastaiError, InputError
-from forecastai.files.formats.cells import protect
+from forecastai.files.formats.cells import as_text, protect
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+MAX_SHEET_COLUMNS, MAX_CELL_CHARS = 16_384, 32_767
+FIRST_EXCEL_DAY = dt.date(1900, 3, 1)  # it has none before 1900, and counts a 29 February in that year
 CSV_ROWS = 200_000  # formatted at a time
 GZIP_LEVEL = 3  # four times as fast as the default of 9, for files about a fifth larger
 
@@ -48,8 +52,10 @@ def write_batches(batches: Batches, target: Path | TextIO, inputs: Iterable[Path
             if final.exists():
                 shutil.copymode(final, draft)
             draft.replace(final)
-    except OSError as error:
-        raise ForecastaiError(f"Cannot write {target}: {error.strerror or error}.") from error
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise ForecastaiError(
+            f"Cannot write {target}: {getattr(error, 'strerror', None) or error}."
+        ) from error
 
 
 def check_target(target: Path, inputs: Iterable[Path | None] = ()) -> None:
@@ -80,9 +86,12 @@ def _csv_text(batches: Batches) -> Iterator[str]:
 
 
 def _protected(batch: pl.DataFrame, *, formulas: bool) -> pl.DataFrame:
-    batch = batch.with_columns(pl.col(pl.Enum, pl.Categorical).cast(pl.String))
-    for cells in batch.select(pl.col(pl.String)):
-        batch = batch.with_columns(protect(cells, formulas=formulas))
+    is_flat = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
+    batch = batch.with_columns(
+        protect(as_text(cells), formulas=formulas)
+        for cells in batch
+        if not cells.dtype.is_numeric() and cells.dtype not in is_flat
+    )
     return batch.rename(
         dict(zip(batch.columns, protect(pl.Series(batch.columns), formulas=formulas), strict=True))
     )
@@ -125,20 +134,41 @@ def _write_xlsx(batches: Batches, path: Path) -> None:
                 f"A sheet holds {MAX_SHEET_ROWS:,} rows, and there are more. Write .csv or .parquet."
             )
     table = pl.concat(held)
-    options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
-    with path.open("wb") as stream, xlsxwriter.Workbook(stream, options) as book:
-        sheet = book.add_worksheet()
-        day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm"))
-        sheet.set_column(0, table.width - 1, 16)  # a date shows as #### in the default width
-        sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
-        for row, cells in enumerate(table.iter_rows(), 1):
-            for column, cell in enumerate(cells):
-                if isinstance(cell, float) and math.isfinite(cell):
-                    sheet.write_number(row, column, _Exact(cell))
-                elif isinstance(cell, dt.date):
-                    sheet.write_datetime(row, column, cell, moment if isinstance(cell, dt.datetime) else day)
-                elif isinstance(cell, int):
-                    sheet.write(row, column, cell)
-                elif cell is not None:
-                    sheet.write_string(row, column, str(cell))
+    longest = table.select(pl.max_horizontal(0, pl.col(pl.String).str.len_chars().max())).item()
+    if table.width > MAX_SHEET_COLUMNS or longest > MAX_CELL_CHARS:
+        raise InputError(
+            f"A sheet holds {MAX_SHEET_COLUMNS:,} columns, and a cell {MAX_CELL_CHARS:,} characters. "
+            "Write .csv or .parquet."
+        )
+    # Zipped in memory, since a zip file that meets a full disk complains again when it is collected.
+    zipped = io.BytesIO()
+    book = xlsxwriter.Workbook(
+        zipped, {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
+    )
+    _fill_sheet(book, table)
+    try:
+        book.close()
+    except xlsxwriter.exceptions.XlsxFileError as error:
+        raise OSError(str(error)) from error
+    path.write_bytes(zipped.getbuffer())
+
+
+def _fill_sheet(book: Any, table: pl.DataFrame) -> None:
+    """What Excel cannot hold as a number or date, such as a 17-digit code or the year 1850, goes as text."""
+    sheet = book.add_worksheet()
+    day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm"))
+    bold = book.add_format({"bold": True})
+    sheet.set_column(0, table.width - 1, 16)  # a date shows as #### in the default width
+    sheet.freeze_panes(1, 0)
+    for column, name in enumerate(table.columns):
+        sheet.write_string(0, column, name, bold)
+    for row, cells in enumerate(table.iter_rows(), 1):
+        for column, cell in enumerate(cells):
+            if isinstance(cell, float | Decimal) and math.isfinite(cell):
+                sheet.write_number(row, column, _Exact(cell))
+            elif isinstance(cell, dt.date) and cell.toordinal() >= FIRST_EXCEL_DAY.toordinal():
+                sheet.write_datetime(row, column, cell, moment if isinstance(cell, dt.datetime) else day)
+            elif isinstance(cell, int) and abs(cell) < 2**53:
+                sheet.write(row, column, cell)
+            elif cell is not None:
+                sheet.write_string(row, column, str(cell))

@@ -14,6 +14,8 @@ from forecastai.engine.counts import Counts
 from forecastai.engine.result import METHODS, Result
 from forecastai.engine.summary import require_judged
 from forecastai.files.demand import Demand
+from forecastai.files.formats.cells import as_numbers
+from forecastai.files.inference.context import ATTRIBUTE
 from forecastai.files.writing import write_batches
 
 BATCH_ROWS = 200_000  # written at a time, so the output never doubles the memory
@@ -25,16 +27,22 @@ def clean_to_file(
     panel, order = demand.to_panel()
     result = clean_panel(panel, demand.applied_to(settings), as_of, events)
     require_judged(result.counts)
-    write_batches(_in_file_order(demand, result, order), output)
+    write_batches(_in_file_order(demand, result, order, output), output)
     return result.counts
 
 
-def _in_file_order(demand: Demand, result: Result, order: Ints) -> Iterator[pl.DataFrame]:
+def _in_file_order(demand: Demand, result: Result, order: Ints, output: Path) -> Iterator[pl.DataFrame]:
     in_panel = np.empty_like(order)
     in_panel[order] = np.arange(len(order))
     ids = pl.Series(demand.ids)
     # A code of -1 picks the last entry.
     methods, reasons = (pl.Series([*names, None], dtype=pl.String) for names in (METHODS, result.reasons))
+    # A CSV file gets each cell as it was written. Keys and groups are text in any format.
+    is_typed = output.suffix.lower() in (".xlsx", ".parquet")
+    others = [
+        (header, as_numbers(cells) if is_typed and not cells.name.startswith(ATTRIBUTE) else cells)
+        for header, cells in demand.others
+    ]
     for start in range(0, len(order), BATCH_ROWS):
         rows = slice(start, start + BATCH_ROWS)
         at = in_panel[rows]
@@ -53,8 +61,8 @@ def _in_file_order(demand: Demand, result: Result, order: Ints) -> Iterator[pl.D
                 "reason": reasons.gather(result.reason[at]),
             }
         )
-        for header, name in demand.given_back:
+        for header, cells in others:
             while header.casefold() in map(str.casefold, batch.columns):
                 header += "_input"
-            batch = batch.with_columns(demand.beside[name][rows].alias(header))
+            batch = batch.with_columns(cells[rows].alias(header))
         yield batch

@@ -9,7 +9,7 @@ import polars as pl
 from forecastai.db.connection import Target, mark_last, transaction
 from forecastai.db.load.demand import Load, Loaded
 from forecastai.db.schema.tables import inspect_tables
-from forecastai.files.demand import DemandFile
+from forecastai.files.stream import DemandFile
 
 SAMPLE_ROWS = 500  # looked up to tell a file of new rows from one that repeats history
 

@@ -226,7 +226,7 @@ def test_a_mark_in_doubt_needs_the_option(save, cell, point, comma):
         (PLAIN + "B,2024-02-30,5\n", "row 6: '2024-02-30' is not a date"),
         (HEADER + "A,2024-12,1\nA,2024-13,1\n", "row 3: '2024-13' is not a month.*--date-order yw"),
         (PLAIN + "B,2024-0", "row 6: '2024-0' is not a date"),
-        (PLAIN + "B,9999-12-31,5\n", "row 6: '9999-12-31' is not a date"),
+        (PLAIN + "B,2402-12-31,5\n", "row 6: '2402-12-31' is not a date"),
         (PLAIN + "B,,5\n", "row 6: the date is missing"),
         (PLAIN + "B,soon,about 5\n", "row 6: 'soon' is not a date"),
         ("a,b,c\nA,soon,4\nA,2024-01-01,5\nA,2024-02-01,5\n", "row 2: 'soon' is not a date"),

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import io
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -11,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forecastai.core.errors import InputError
+from forecastai.core.panel import to_date
 from forecastai.files import writing
 from forecastai.files.demand import read_demand
 from forecastai.files.options import ReadOptions
@@ -74,3 +77,34 @@ def test_bad_targets(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=message):
             write_table({"qty": [1, 2]}, tmp_path / name, [source, None])
     assert source.read_text() == "mine"
+
+
+def test_a_workbook_gets_as_text_what_it_cannot_hold(tmp_path):
+    days = [dt.date(1850, 1, 1), dt.date(1900, 1, 1), dt.date(2024, 1, 1)]
+    ids = ["<r><t>A</t></r>", "B", "C"]
+    write_table(
+        {"unique_id": ids, "date": days, "qty": [1, 2, 3], "code": [2**53 + 1] * 3}, tmp_path / "a.xlsx"
+    )
+    demand = read_demand(tmp_path / "a.xlsx", ReadOptions())
+    assert (demand.ids, list(map(to_date, demand.dates))) == (ids, days)
+    assert demand.others[0][1][0] == "9007199254740993"
+    with pytest.raises(InputError, match="32,767 characters"):
+        write_table({"note": ["x" * 40_000]}, tmp_path / "a.xlsx")
+
+
+def test_a_full_disk_gets_one_message(tmp_path):
+    """A limit on the size of files makes each write fail as a full disk does."""
+    script = f"""
+import resource, sys, numpy, pathlib
+from forecastai.files.writing import ForecastaiError, write_table
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+for ending in {ENDINGS}:
+    for rows in (1, 5000):
+        try:
+            write_table({{"qty": numpy.random.rand(rows)}}, pathlib.Path(sys.argv[1], f"{{rows}}{{ending}}"))
+        except ForecastaiError as error:
+            print(error)
+"""
+    done = subprocess.run([sys.executable, "-Bc", script, tmp_path], capture_output=True, text=True)
+    assert (done.stderr, done.stdout.count("Cannot write")) == ("", 5)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1.csv", "1.csv.gz", "1.parquet"]

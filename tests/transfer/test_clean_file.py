@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from tests import samples
@@ -84,3 +85,32 @@ def test_the_key_and_other_columns_come_back_after_ours(tmp_path):
     header, row = (line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines())
     assert header == [*COLUMNS.split(), "Store", "Item", "margin", "reason_input", "'=x"]
     assert (row[0], row[11:]) == ("01/A", ["01", "A", "-1.50", "'=1+1", ""])
+
+
+def test_other_columns_have_types_where_the_format_does(tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "sku,date,qty,price,zip,n\nA,2024-01-01,5,-1.50,007,\nA,2024-02-01,5,2,8,3\n"
+    )
+    cli("outliers", "clean", tmp_path / "in.csv", "-o", tmp_path / "a.parquet")
+    typed = pl.read_parquet(tmp_path / "a.parquet", columns=["unique_id", "date", "qty", "price", "zip", "n"])
+    assert typed[:, 3:].rows() == [(-1.5, "007", None), (2, "8", 3)]
+    typed.with_columns(photo=b"\xff", tags=[1], took=pl.duration(days=1)).write_parquet(
+        tmp_path / "in.parquet"
+    )
+    for name in ("b.parquet", "b.csv", "b.xlsx"):
+        assert cli("outliers", "clean", tmp_path / "in.parquet", "-o", tmp_path / name).code == 0
+    assert pl.read_parquet(tmp_path / "b.parquet")[:, 11:].equals(
+        pl.read_parquet(tmp_path / "in.parquet")[:, 3:]
+    )
+    assert ",-1.5,007,,ff,[1]," in (tmp_path / "b.csv").read_text()
+
+
+def test_sparse_order_lines_are_judged_as_the_months_that_they_are_summed_into(tmp_path):
+    days = pd.date_range("2021-01-01", periods=20, freq="3MS").union(
+        [pd.Timestamp("2022-08-01")]
+    ) + pd.Timedelta(days=14)
+    qty = np.where(days == "2022-07-15", 300, np.arange(21) % 3 + 2)
+    pd.DataFrame({"sku": "A", "date": days, "qty": qty}).to_csv(tmp_path / "in.csv", index=False)
+    options = ["--aggregate", "month", "--as-of", "2026-01-01", "-o", tmp_path / "out.csv"]
+    cli("outliers", "clean", tmp_path / "in.csv", *options)
+    assert list(pd.read_csv(tmp_path / "out.csv").query("is_outlier").date) == ["2022-07-01"]

@@ -9,9 +9,9 @@ import pytest
 from forecastai.core.settings import Database
 from forecastai.db.connection import open_database
 from forecastai.db.read import export as exporting
-from forecastai.files.demand import DemandFile
 from forecastai.files.formats import delimited
 from forecastai.files.options import ReadOptions
+from forecastai.files.stream import DemandFile
 from forecastai.transfer import export
 from forecastai.transfer import load as transfer
 from tests import samples

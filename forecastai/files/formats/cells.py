@@ -6,6 +6,7 @@ import polars as pl
 
 _FORMULA = r"^[=+\-@]"  # spreadsheets run a CSV cell that starts so
 _NEGATIVE = r"^-[0-9.,]*$"  # starts so, but is only a number
+_UNUSUAL = r"^['=+\-@\s]|\s$|[^\x00-\x7f]"
 _TEXT = pl.col("text")
 
 
@@ -33,6 +34,25 @@ def stacked(columns: Sequence[pl.Series]) -> pl.Series:
     if len({cells.dtype for cells in columns}) > 1:
         columns = [mixed(*split(cells)) for cells in columns]
     return pl.concat(columns, rechunk=True)
+
+
+def unmixed(cells: pl.Series) -> pl.Series:
+    """A workbook's column in one type. It stores every number as a float, and an empty cell as text."""
+    if cells.dtype not in (_MIXED, pl.Float64):
+        return cells
+    texts, numbers = split(cells)
+    if (texts != "").any():
+        return as_text(cells).replace("", None)
+    return numbers.cast(pl.Int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
+
+
+def as_numbers(cells: pl.Series) -> pl.Series:
+    """Text as numbers, if all of it plainly is: not 007, a 16-digit code, or 1.234 that may be a thousand."""
+    if cells.dtype != pl.String or not cells.str.contains(r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$").all():
+        return cells
+    if not (decimals := cells.filter(cells.str.contains(".", literal=True))).len():
+        return cells.cast(pl.Int64)
+    return cells if decimals.str.contains(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$").all() else cells.cast(pl.Float64)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -69,7 +89,8 @@ def restore(cells: pl.Series) -> pl.Series:
 
 def _rewrite(texts: pl.Series, rule: pl.Expr) -> pl.Series:
     # Ids repeat, and nearly always need no change.
-    changes = texts.unique().to_frame("text").with_columns(new=rule).filter(pl.col("new") != _TEXT)
+    distinct = texts.unique().to_frame("text").filter(_TEXT.str.contains(_UNUSUAL))
+    changes = distinct.with_columns(new=rule).filter(pl.col("new") != _TEXT)
     return texts.replace(changes["text"], changes["new"]) if changes.height else texts
 
 

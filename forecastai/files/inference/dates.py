@@ -19,7 +19,8 @@ from babel.dates import get_day_names, get_month_names
 
 from forecastai.files.formats.cells import as_text, quoted
 from forecastai.files.formats.sheet import Sheet
-from forecastai.files.options import DATE_ORDERS
+from forecastai.files.inference.times import TIME, Clock, is_placeholder, without_times
+from forecastai.files.options import DATE_ORDERS, ReadOptions
 
 Period = tuple[dt.date, dt.date]  # first and last day
 
@@ -27,7 +28,9 @@ ANY_ORDER = ""
 # Readings that only a header or an option turns on: one mistyped 2024-13 must not make months weeks.
 WEEK, QUARTER = "week", "quarter"
 SHORT_YEAR = "short year"  # 23-Nov, which is more often a day
-YEARS = range(1800, 2200)  # outside these, a date is a typing error or a placeholder such as 9999-12-31
+YEARS = range(1800, 2200)  # outside these, a date is a typing error
+# But databases write these for no date. The engine sets such rows aside.
+_PLACEHOLDERS = [dt.date(year, 1, 1) for year in (1, 100, 1000, 1753)] + [dt.date.max, dt.date(2999, 12, 31)]
 EXCEL_EPOCH = dt.date(1899, 12, 30)
 EXCEL_DAYS = range(20_000, 80_000)  # 1954 to 2119
 # One order wins when its dates fill this share of a calendar and no other order fills half of one.
@@ -36,7 +39,6 @@ REGULAR, IRREGULAR = 0.8, 0.5
 LONGEST_GAP = 100  # days, on average, between months that have two-digit years: a quarter and a bit
 
 _MONTH_AND_NUMBER = r"\s*[^\W\d]{3,}\W*\d\d\s*"
-_TIME = r"(?i)[T\s]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(Z|UTC|[+-]\d\d(:?\d\d)?)?\s*$"
 _LANGUAGES = ("en", "de", "nl", "fr", "es", "pt", "it")
 _WIDTHS: Final = ("wide", "abbreviated")
 _MARKERS = {"w": "W", "wk": "W", "week": "W", "kw": "W", "cw": "W", "q": "Q", "m": "P"}
@@ -96,8 +98,7 @@ def _weekdays() -> set[str]:
 @lru_cache(maxsize=1 << 17)
 def readings(text: str) -> dict[str, Period]:
     """What the text means under each order that can read it. Empty when it is no date."""
-    text = re.sub(_TIME, "", text).strip()
-    text = _unaccented(text)
+    text = _unaccented(re.sub(TIME, "", text).strip())
     if re.fullmatch(r"\d{5}(\.\d+)?", text) and int(text[:5]) in EXCEL_DAYS:
         day = EXCEL_EPOCH + dt.timedelta(int(text[:5]))
         return {ANY_ORDER: (day, day)}
@@ -127,10 +128,10 @@ def readings(text: str) -> dict[str, Period]:
 
 def _period(parts: dict[str, str]) -> Period:
     year = dt.datetime.strptime(parts["y"], "%y" if len(parts["y"]) == 2 else "%Y").year
-    if year not in YEARS:
+    day = dt.date(year, int(parts["m"]), int(parts["d"])) if "d" in parts else None
+    if year not in YEARS and day not in _PLACEHOLDERS:
         raise ValueError(year)
-    if "d" in parts:
-        day = dt.date(year, int(parts["m"]), int(parts["d"]))
+    if day:
         return day, day
     if "w" in parts:
         monday = dt.date.fromisocalendar(year, int(parts["w"]), 1)
@@ -156,23 +157,27 @@ class DateReader:
     def __init__(
         self,
         sheet: Sheet,
-        order: str | None,
+        options: ReadOptions,
         survey: Callable[[], Iterable[pl.Series]],
         unit: str = ANY_ORDER,
     ) -> None:
+        order = options.date_order
         self.sheet, self.order, self.survey = sheet, order, survey
+        self.clock = Clock(sheet, options.timezone)
         self.unit = WEEK if order == "yw" else unit
         self.says_year_first, self.has_years = order == "ymd", False
 
     def read(self, cells: pl.Series, *, last_day: bool = False) -> pl.Series:
         """The first (or last) day of each cell's period; null where the cell is no date."""
-        if cells.dtype in (pl.Date, pl.Datetime):
-            days = cells.cast(pl.Date) if cells.dtype == pl.Date else cells.dt.date()
-            return days.set(~days.is_between(dt.date(YEARS[0], 1, 1), dt.date(YEARS[-1], 12, 31)), None)
-        cells = _without_times(cells)
-        texts = cells.drop_nulls().unique(maintain_order=True)
-        found = [period and period[last_day] for period in map(self._period, texts.to_list())]
-        return cells.replace_strict(texts, pl.Series(found, dtype=pl.Date), default=None).cast(pl.Date)
+        dates = without_times(cells)
+        if dates.dtype == pl.Date:
+            in_years = dates.is_between(dt.date(YEARS[0], 1, 1), dt.date(YEARS[-1], 12, 31))
+            days = dates.set(~in_years & ~dates.is_in(_PLACEHOLDERS), None)
+        else:
+            texts = dates.drop_nulls().unique(maintain_order=True)
+            found = [period and period[last_day] for period in map(self._period, texts.to_list())]
+            days = dates.replace_strict(texts, pl.Series(found, dtype=pl.Date), default=None).cast(pl.Date)
+        return self.clock.local_days(cells, dates, days)
 
     def error(self, text: str | None, row: int) -> Exception:
         if not text or not text.strip():
@@ -204,7 +209,7 @@ class DateReader:
     def _texts(self) -> list[str]:
         texts: set[str] = set()
         for cells in self.survey():
-            texts.update(_without_times(cells).drop_nulls().unique())
+            texts.update(as_text(without_times(cells).drop_nulls().unique()))
         return sorted(filter(readings, texts))
 
     def _require_years(self) -> None:
@@ -238,19 +243,16 @@ def _depends_on_order(text: str) -> bool:
     return ANY_ORDER not in readings(text) and not readings(text).keys().isdisjoint(DATE_ORDERS)
 
 
-def _without_times(cells: pl.Series) -> pl.Series:
-    """Order lines have millions of distinct times, but few distinct days."""
-    cells = as_text(cells)
-    return cells.str.replace(_TIME, "") if cells.str.contains(":", literal=True).any() else cells
-
-
 def _regularity(dates: list[dt.date]) -> float:
     """The share of a daily, weekly, monthly, quarterly or yearly calendar that these dates fill."""
+    dates = [date for date in dates if not is_placeholder(date)] or dates
     days = np.unique(np.array(dates, "datetime64[D]"))
     if len(days) < 3:
         return 0.0
     calendars: list[tuple[np.ndarray, tuple[int, ...]]] = [(days, (1, 7, 14, 28))]
-    if len({date.day for date in dates}) == 1 or all((date + dt.timedelta(1)).day == 1 for date in dates):
+    if len({date.day for date in dates}) == 1 or all(
+        date.day == calendar.monthrange(date.year, date.month)[1] for date in dates
+    ):
         calendars.append((days.astype("datetime64[M]"), (1, 3, 12)))
     shares = []
     for ticks, steps in calendars:

@@ -1,25 +1,52 @@
 """Finding the header of a demand table below titles and export details."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 from forecastai.files.formats.sheet import Sheet
 from forecastai.files.inference.dates import is_date, readings
 from forecastai.files.inference.names import DATE_NAMES, ID_NAMES, QTY_NAMES, has_name, squashed
 from forecastai.files.inference.numbers import is_number
+from forecastai.files.inference.table import Table, position
 from forecastai.files.options import ReadOptions
 
 
-def find_header(sheet: Sheet, options: ReadOptions) -> int | None:
-    """Its position in `sheet.head`."""
+def demand_table(sheet: Sheet, options: ReadOptions) -> Table | None:
     rows = {r: [cell.strip() for cell in row] for r, row in enumerate(sheet.head) if "".join(row).strip()}
-    date_names = [[squashed(name) for name in options.date_columns], *DATE_NAMES]
-    other_names = [
-        [squashed(name) for name in options.id_columns + options.qty_columns],
-        *ID_NAMES,
-        *QTY_NAMES,
-    ]
+    dates = _positions(options.date_columns)
+    if sheet.typed_by_hand and dates and len(dates) == len(options.date_columns):
+        return _table_by_position(sheet, rows, dates, _positions(options.qty_columns))
+    header = _header(rows, options)
+    return None if header is None else Table(sheet, header)
+
+
+def _positions(names: Iterable[str]) -> list[int]:
+    return [place for place in map(position, names) if place is not None]
+
+
+def _table_by_position(
+    sheet: Sheet, rows: dict[int, list[str]], dates: list[int], quantities: list[int]
+) -> Table | None:
+    """The rows begin where the named columns hold dates. A header above them is optional."""
+    wide = [r for r, row in rows.items() if len(row) > max(dates + quantities) and _count(row) > 1]
+    written = {r: " ".join(rows[r][column] for column in dates) for r in wide}
+    dated = (at for at, r in enumerate(wide) if all(readings(written[below]) for below in wide[at : at + 2]))
+    if (first := next(dated, None)) is None:
+        header = _header(rows, ReadOptions())  # so that the error names the row that is no date
+        return None if header is None else Table(sheet, header)
+    for r in reversed(wide[:first]):
+        # A first row whose date is mistyped must not pass for the header.
+        has_quantity = len(quantities) == 1 and is_number(rows[r][quantities[0]])
+        if not has_quantity and not re.match(r"\d", written[r]):
+            return Table(sheet, r)
+    return Table(sheet, wide[0] - 1, has_header=False)
+
+
+def _header(rows: dict[int, list[str]], options: ReadOptions) -> int | None:
+    given = (options.date_columns, options.id_columns + options.qty_columns)
+    given_dates, given_others = ([squashed(n) for n in names if position(n) is None] for names in given)
+    date_names, other_names = [given_dates, *DATE_NAMES], [given_others, *ID_NAMES, *QTY_NAMES]
     named = [r for r, row in rows.items() if has_name(row, date_names) and has_name(row, other_names)]
     following = dict(pairwise(rows))
     # From the strongest evidence to the weakest.

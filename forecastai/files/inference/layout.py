@@ -17,11 +17,14 @@ from forecastai.core.settings import Context
 from forecastai.files.formats.opening import open_sheets
 from forecastai.files.inference.context import ContextColumns, find_context
 from forecastai.files.inference.dates import ANY_ORDER, QUARTER, WEEK, is_date, readings
-from forecastai.files.inference.header import find_header
+from forecastai.files.inference.header import demand_table
 from forecastai.files.inference.names import (
+    COUNT_WORDS,
     DATE_NAMES,
     DATE_PARTS,
     ID_NAMES,
+    PERIOD_SALES_WORDS,
+    PRICE_WORDS,
     QTY_NAMES,
     QTY_WORDS,
     WEEK_WORDS,
@@ -34,7 +37,8 @@ from forecastai.files.options import ReadOptions
 
 _NEEDED = (
     "a header row with a date and a quantity (such as unique_id, date, qty; or name them with "
-    "--date-column and --qty-column), or periods across the header"
+    "--date-column and --qty-column), or periods across the header. With no header, name the columns by "
+    "position, as in --date-column '#2'"
 )
 _SPANS = (1, 7, 31, 92)  # the most days in a day, a week, a month and a quarter
 _ID_ADVICE = "Name it with --id-column, repeated for an id of several columns."
@@ -100,7 +104,9 @@ class Layout:
             parts = ["one column per item", f"date {label(*self.dates)}"]
         else:
             parts = ["long", ids, f"date {label(*self.dates)}", f"quantity {label(*self.quantities)}"]
-        if self.table.header:
+        if not self.table.has_header:
+            parts.append("no header")
+        elif self.table.header:
             parts.append(f"header on row {self.table.header + 1}")
         if unused := self.unused:
             parts.append(f"not using {label(*unused)}")
@@ -108,7 +114,7 @@ class Layout:
 
 
 def find_layout(path: Path, options: ReadOptions, context: Context) -> Layout:
-    table = find_table(open_sheets(path, options), lambda sheet: find_header(sheet, options), _NEEDED)
+    table = find_table(open_sheets(path, options), lambda sheet: demand_table(sheet, options), _NEEDED)
     ids = table.given(options.id_columns, "--id-column")
     quantities = table.given(options.qty_columns, "--qty-column")
     dates = table.given(options.date_columns, "--date-column")
@@ -124,13 +130,33 @@ def find_layout(path: Path, options: ReadOptions, context: Context) -> Layout:
         ids = _key_among_groups(table, [c for c in free if c not in dates], groups, dates)
     free = [column for column in free if column not in ids + dates + groups]
     if dates:
-        return replace(_dates_down(table, ids, dates, quantities, free, options), context=named)
+        layout = replace(_dates_down(table, ids, dates, quantities, free, options), context=named)
+        _refuse_rows_above(layout)
+        return layout
     if named.measures:
         raise table.sheet.error(
             f"the periods run across the header, so {table.label(*named.measures)} has no value for each. "
             "Give the file one row for each series and date, or drop context.drivers and context.events."
         )
     return replace(_periods_across(table, ids, free, options), context=named)
+
+
+def _refuse_rows_above(layout: Layout) -> None:
+    """A row that was wrongly taken for the header would be lost, with those above it."""
+    table, qty = layout.table, layout.quantities[0]
+    rows = [
+        number
+        for number, row in enumerate(table.sheet.head[: table.header + 1])
+        if len(row) >= len(table.names)
+        and is_number(row[qty].strip())
+        and readings(" ".join(row[c] for c in layout.dates))
+    ]
+    if len(rows) > 1 or table.header in rows:  # one may be an export's date and its count of rows
+        raise table.sheet.error(
+            f"this is a row of demand, but the header seems to be row {table.header + 1}. Put one on top, "
+            "or name the columns by position, as in --date-column '#2'.",
+            rows[0] + 1,
+        )
 
 
 def _key_among_groups(table: Table, free: list[int], groups: list[int], dates: list[int]) -> list[int]:
@@ -264,9 +290,27 @@ def _dates_down(
 
 
 def _usual_quantities(table: Table, numbers: list[int]) -> list[int]:
-    """Sales may be money, so it does not beat Qty Shipped."""
-    likely = {*table.usual(QTY_NAMES[1:2], numbers), *table.worded(QTY_WORDS, numbers)}
-    return sorted(likely) or table.usual(QTY_NAMES, numbers)
+    """Sales may be money, so it beats no count. It loses if it is that count times another column."""
+    counts = table.worded(QTY_WORDS, numbers)
+    sales = [c for c in table.usual(QTY_NAMES[1:2], numbers) if c not in counts]
+    if not counts and not sales:
+        sales = sorted({*table.worded(PERIOD_SALES_WORDS, numbers), *table.usual(QTY_NAMES, numbers)})
+    if sales and not counts:
+        counts = table.worded(COUNT_WORDS, numbers)
+    money = [c for c in sales if any(_is_priced(table, c, count, numbers) for count in counts)]
+    return sorted({*counts, *sales}.difference(money))
+
+
+def _is_priced(table: Table, sales: int, count: int, numbers: list[int]) -> bool:
+    for price in table.worded(PRICE_WORDS, numbers):
+        cells = ([row[c].replace(",", ".") for c in (sales, count, price)] for row in table.sample)
+        rows = pl.DataFrame(list(cells), ["sales", "count", "price"], orient="row").cast(
+            pl.Float64, strict=False
+        )
+        fits = (rows["count"] * rows["price"] - rows["sales"]).abs() < 0.01 * rows["sales"].abs()
+        if 2 * (fits & (rows["price"] != 1)).sum() > rows.height:
+            return True
+    return False
 
 
 def _dates_repeat(table: Table, dates: list[int]) -> bool:
@@ -299,7 +343,7 @@ def _series_name(table: Table, options: ReadOptions) -> str:
 def _item_names(table: Table, columns: list[int]) -> list[str]:
     """The headers. Where they repeat, each goes under its group's name from the row above."""
     names = table.names
-    if table.header and len({names[c] for c in columns}) < len(columns):
+    if table.header > 0 and len({names[c] for c in columns}) < len(columns):
         above = [cell.strip() for cell in table.sheet.head[table.header - 1]] + [""] * len(names)
         groups: Iterable[str] = accumulate(above, lambda left, cell: cell or left)
         names = [f"{group}{ID_JOINER}{name}" for group, name in zip(groups, names, strict=False)]

@@ -59,8 +59,19 @@ _GROUPINGS = (
 )
 ATTRIBUTE_WORDS = rf"{ITEM_WORDS}|{PLACE_WORDS}|\b({_GROUPINGS.replace(' ', '|')}){_ID_ENDING}"
 NOTE_WORDS = r"\b(notes?|comments?|remarks?|description|name|title|label|reason|source|holiday|event)$"
-QTY_WORDS = rf"\b(qty|\w+menge|{'|'.join(_QUANTITIES)})\b"
+QTY_WORDS = rf"qty|quantity|menge\b|\b({'|'.join(_QUANTITIES)})\b"
+# These choose no column by themselves, but they put one called sales or value in doubt.
+COUNT_WORDS = r"\b(sold|ordered|shipped|count|anzahl|stück|aantal|quantité|cantidad|quantidade|quantità)$"
+PERIOD_SALES_WORDS = r"^(daily|weekly|monthly|quarterly) (sales|volume|actuals)$"
+PRICE_WORDS = r"price|preis|prijs|prix|precio|preço|prezzo"
 WEEK_WORDS = rf"\b({'|'.join(DATE_PARTS['week'])}|yearweek)\b"
+
+_OTHER_WORDS = (
+    "qty sales volume actuals sold ordered order shipped total net gross daily weekly monthly quarterly "
+    "name description customer delivery week"
+)
+_VOCABULARY = {*_ITEMS, *_PLACES, *_CODES, *_QUANTITIES, *_OTHER_WORDS.split()}
+_KNOWN = re.compile("|".join(sorted(_VOCABULARY, key=len, reverse=True)))
 
 # Flags, with the words that Excel writes for TRUE and FALSE in the languages whose month names we read.
 _TRUE = "true t yes y x ja j wahr waar oui vrai si sí sim verdadero verdadeiro vero"
@@ -68,15 +79,26 @@ _FALSE = "false f no n nein nee falsch onwaar non faux não falso"
 TRUTH = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 
 
-def words(header: str) -> str:
+def spaced(header: str) -> str:
     """A header in lower case, with one space between its words: OrderQty is "order qty"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
-    return re.sub(r"[\W_]+", " ", spaced.casefold()).strip()
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
+    return re.sub(r"[\W_]+", " ", parted.casefold()).strip()
+
+
+def words(header: str) -> str:
+    """The same, and ORDERQTY is "order qty" too."""
+    return " ".join(map(_taken_apart, spaced(header).split()))
+
+
+def _taken_apart(word: str) -> str:
+    """UNITSSOLD is "units sold", but only a word that is wholly made of known ones is parted."""
+    parts = _KNOWN.findall(word)
+    return " ".join(parts) if "".join(parts) == word else word
 
 
 def squashed(header: str) -> str:
     """A header without case, spaces and punctuation."""
-    return words(header).replace(" ", "")
+    return spaced(header).replace(" ", "")
 
 
 def has_name(cells: Iterable[str], names: Names) -> bool:

@@ -29,9 +29,14 @@ _ROUNDED_BY_EXCEL = r"^[0-9][.,][0-9]+E\+[0-9][0-9]$"  # how it saves a barcode 
 class Table:
     """A sheet from its header down. Columns are known by position."""
 
-    def __init__(self, sheet: Sheet, header: int) -> None:
-        self.sheet, self.header = sheet, header
-        self.names = [cell.strip() for cell in sheet.head[header]]
+    def __init__(self, sheet: Sheet, header: int, *, has_header: bool = True) -> None:
+        """With no header, `header` is the position before the first row."""
+        self.sheet, self.header, self.has_header = sheet, header, has_header
+        self.names = (
+            [cell.strip() for cell in sheet.head[header]]
+            if has_header
+            else [""] * max(map(len, sheet.head[header + 1 :]))
+        )
         self.sample = [
             [cell.strip() for cell in row] + [""] * (len(self.names) - len(row))
             for row in sheet.head[header + 1 :]
@@ -83,8 +88,8 @@ class Table:
         """The columns with this header, in any case, or at this position, such as "#2"."""
         if found := [c for c, header in enumerate(self.names) if header == name]:
             return found
-        if re.fullmatch(r"#\d+", name):
-            return [c for c in range(len(self.names)) if c + 1 == int(name[1:])]
+        if (place := position(name)) is not None:
+            return [place] if 0 <= place < len(self.names) else []
         return [c for c, header in enumerate(self.names) if squashed(header) == squashed(name)]
 
     def given(self, wanted: Sequence[str], option: str) -> list[int]:
@@ -140,10 +145,15 @@ class Table:
         raise self.sheet.error(f"none of {self.label(*range(len(self.names)))} holds {role}. {advice}")
 
 
-def find_table(sheets: Sequence[Sheet], find_header: Callable[[Sheet], int | None], need: str) -> Table:
+def position(name: str) -> int | None:
+    """The column that an option such as "#2" stands for."""
+    return int(name[1:]) - 1 if re.fullmatch(r"#\d{1,9}", name) else None
+
+
+def find_table(sheets: Sequence[Sheet], find: Callable[[Sheet], Table | None], need: str) -> Table:
     """The one table of the file. `need` says what its header should have."""
     path = sheets[0].path
-    tables = [Table(sheet, row) for sheet in sheets if (row := find_header(sheet)) is not None]
+    tables = list(filter(None, map(find, sheets)))
     if not tables:
         start = next((row for row in sheets[0].head if any(row)), [])
         raise InputError(f"{path}: found no table. It needs {need}. It begins {quoted(', '.join(start))}.")

@@ -12,10 +12,34 @@ TOTAL = (
     r"|[合总総小][計计]|итог|/$"
 )
 ROUNDING = 0.01  # of a total's volume: the rows above it may each have been rounded for show
+ENOUGH_DATES = 3
 
 
 def suspects(ids: pl.Series) -> list[str]:
     return ids.filter(ids.str.contains(TOTAL)).to_list()
+
+
+class Leaders:
+    """Each date's sum and its largest row, which give away a total that has an ordinary label."""
+
+    def __init__(self) -> None:
+        self.dates = pl.DataFrame(
+            schema={"date": pl.Date, "unique_id": pl.String, "qty": pl.Float64, "sum": pl.Float64}
+        )
+
+    def add(self, rows: pl.DataFrame) -> None:
+        rows = pl.concat([self.dates, rows.select("date", "unique_id", "qty", sum="qty")]).drop_nulls("qty")
+        dates = rows.with_row_index().group_by("date").agg(pl.col("index").max_by("qty"), pl.sum("sum"))
+        self.dates = rows[dates["index"]].with_columns(dates["sum"])
+
+    def sum_of_others(self) -> str | None:
+        """The series that is half of every date's sum, if enough dates rule out chance."""
+        dates = self.dates.filter(pl.col("qty") > 0)
+        gap = (dates["sum"] - 2 * dates["qty"]).abs()
+        if dates.height < ENOUGH_DATES or not (gap <= ROUNDING * dates["qty"]).all():
+            return None
+        name, count = dates["unique_id"].value_counts(sort=True).row(0)
+        return name if 2 * count > dates.height else None  # it ties where only one other series sold
 
 
 def find_totals(batches: Iterable[pl.DataFrame]) -> set[str]:
