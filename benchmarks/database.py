@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,6 +75,25 @@ class Database:
 
     def forecastai(self, *arguments: str | Path) -> Timing:
         return timed(*FORECASTAI, *arguments, "--database-url", self.url)
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Another application commits to a table of its own, ten times a second."""
+        self.sql("CREATE TABLE IF NOT EXISTS other_application (at timestamptz)")
+        stop = threading.Event()
+
+        def write() -> None:
+            with psycopg.connect(self.url, autocommit=True) as connection:
+                while not stop.wait(0.1):
+                    connection.execute("INSERT INTO other_application VALUES (now())")
+
+        writer = threading.Thread(target=write)
+        writer.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            writer.join()
 
     @contextmanager
     def copy(self) -> Iterator["Database"]:

@@ -1,6 +1,6 @@
 """The nightly run as a whole process, against hand-written SQL and a pandas loop.
 
-Run with `python -m benchmarks.night`. A night adds one week to every series.
+Run with `python -m benchmarks.night`. A night adds one week to every series, on a busy server.
 """
 
 import sys
@@ -52,11 +52,12 @@ def stage(settings: dict) -> Callable[[Database], float]:
 def nights(database: Database, clean: Callable[[Database], float]) -> tuple[float, float]:
     """The seconds of the first run, and the median of the nights that follow it."""
     database.settle()
-    first, later = clean(database), []
-    for _ in range(NIGHTS):
-        database.settle()
-        database.add_weeks(1)
-        later.append(clean(database))
+    with database.busy():
+        first, later = clean(database), []
+        for _ in range(NIGHTS):
+            database.settle()
+            database.add_weeks(1)
+            later.append(clean(database))
     return first, median(later)
 
 

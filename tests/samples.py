@@ -24,3 +24,15 @@ def panel(count=20, length=60, seed=0, freq="W-MON"):
     dates = pd.date_range("2020-01-01", periods=length, freq=freq)
     ids = [f"S{number:03}" for number in range(count)]
     return pd.DataFrame({"unique_id": ids * length, "date": dates.repeat(count), "qty": values.ravel()})
+
+
+def sales(stores=3, items=("tea", "1/2 loaf", "jam"), length=60):
+    """A warehouse table of store x item, whose every series has one spike. Tea is the one drink."""
+    rows = panel(stores * len(items), length)
+    number = rows.pop("unique_id").str[1:].astype(int)
+    rows.insert(0, "item", np.array(items)[number % len(items)])
+    rows.insert(0, "store", number // len(items) + 1)
+    category = np.where(rows.item == "tea", "drinks", "food")
+    return rows.assign(
+        category=category, price=np.resize([2.0, 2.1, np.nan, 1.9, 2.0], len(rows)), sold_out=False
+    )

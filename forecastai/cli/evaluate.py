@@ -80,7 +80,7 @@ def evaluate(
         from forecastai.db.read.sample import read_sample
 
         with open_database(database_url, loaded.database) as target:
-            source, (demand, events) = target.name, read_sample(target, sample, seed)
+            source, (demand, events) = target.name, read_sample(target, sample, seed, settings.context)
     if events_file:
         from forecastai.core.series import id_parts
         from forecastai.files.events import read_events

@@ -30,22 +30,28 @@ def load(
 ) -> None:
     """Store the events of a file, all or nothing. The next run uses them.
 
-    Its columns are unique_id (empty for every series), date, optionally end_date, and kind.
+    Its columns are unique_id (empty for every series), date, optionally end_date, and kind. A row may name
+    an attribute in place of the id, such as a store, and give days_before and days_after.
 
     \b
     Example:  forecastai events load promotions.csv
     """
+    from forecastai.core.config_file import load_config
     from forecastai.core.errors import InputError
+    from forecastai.db.decisions.attributes import attribute_names
     from forecastai.db.decisions.events import EventFilters, remove_events, store_events
     from forecastai.db.read.series import require_series
     from forecastai.files.events import read_events
 
-    found = read_events(file, reading, tell)
-    if not len(found.series):
-        raise InputError(
-            f"{file} has no events. To remove those stored, use `forecastai events remove --all`."
-        )
+    context = load_config(config).outlier_detection.context
     with options.ready_database(config, database_url) as (connection, tables):
+        found = read_events(
+            file, reading, tell, attribute_names(connection, tables, context), tables.key.part_names
+        )
+        if not len(found.series):
+            raise InputError(
+                f"{file} has no events. To remove those stored, use `forecastai events remove --all`."
+            )
         require_series(connection, tables, [name for name in found.ids if isinstance(name, str)], f"{file}: ")
         removed = remove_events(connection, tables, EventFilters()) if replace else 0
         added, changed = store_events(connection, tables, found)
@@ -62,16 +68,25 @@ def load(
 @kind_option
 @listing_options
 def list_(config: Path | None, database_url: str | None, listing: Listing, **chosen: Any) -> None:
-    """List the stored events by date. An empty id means every series.
+    """List the stored events by date. One that names no id or attribute is for every series.
 
     \b
     Example:  forecastai events list --kind promotion --from 2025-01-01
     """
     from forecastai.db.decisions.events import EventFilters, list_events
+    from forecastai.db.read.series import add_key_parts
 
     with options.ready_database(config, database_url) as (connection, tables):
         rows = list_events(connection, tables, EventFilters(**chosen), listing.fetch)
-    columns = ("unique_id", "date", "end_date", "kind")
+        scopes = [row.pop("scope") or {} for row in rows]
+        own = ["unique_id", "date", "end_date", "kind"]
+        named = [
+            *add_key_parts(connection, tables, rows),
+            *sorted({name for scope in scopes for name in scope}),
+        ]
+    columns = list(dict.fromkeys([*own, *named]))
+    for row, scope in zip(rows, scopes, strict=True):
+        row.update({name: scope.get(name, row.get(name)) for name in columns[len(own) :]})
     listing.show(rows, columns, columns, "events")
 
 
@@ -87,7 +102,7 @@ def remove(config: Path | None, database_url: str | None, everything: bool, **ch
     Example:  forecastai events remove --series SKU-1 --kind stockout
     """
     if everything == any(chosen.values()):
-        raise click.UsageError("Give --all, or one or more of --series, --kind, --from and --to.")
+        raise click.UsageError("Give --all, or one or more of --series, --where, --kind, --from and --to.")
 
     from forecastai.db.decisions.events import EventFilters, remove_events
 

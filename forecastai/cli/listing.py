@@ -79,9 +79,23 @@ def listing_options(command: Command) -> Command:
 
 
 def row_filters(command: Command) -> Command:
-    """Adds `series`, `since` and `until`."""
+    """Adds `series`, `where`, `since` and `until`."""
+    about = "Only where an attribute has this value, as in store=17. Repeat it for more."
+    command = click.option("--where", multiple=True, metavar="NAME=VALUE", callback=_where, help=about)(
+        command
+    )
     command = click.option("--to", "until", type=IsoDate(), help="Only up to this date.")(command)
     command = click.option("--from", "since", type=IsoDate(), help="Only from this date.")(command)
     return click.option(
         "--series", multiple=True, metavar="ID", help="Only this series. Repeat it for more."
     )(command)
+
+
+def _where(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, list[str]]:
+    """Each attribute's values. A row needs one of those of every attribute."""
+    where: dict[str, list[str]] = {}
+    for name, equals, value in (text.partition("=") for text in given):
+        if not equals:
+            raise click.BadParameter("write it as NAME=VALUE, such as store=17.")
+        where.setdefault(name, []).append(value)
+    return where

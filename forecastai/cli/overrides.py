@@ -3,6 +3,7 @@
 import datetime as dt
 import getpass
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ SHOWN_STALE = ("unique_id", "date", "qty", "corrected_qty", "override", "overrid
 @click.option("--stale", is_flag=True, help="List overrides whose qty has changed since they were made.")
 @listing_options
 def list_(
-    config: Path | None, database_url: str | None, series: tuple[str, ...], listing: Listing, **chosen: Any
+    config: Path | None, database_url: str | None, series: Sequence[str], listing: Listing, **chosen: Any
 ) -> None:
     """List outliers, ranked by units moved.
 
@@ -40,12 +41,13 @@ def list_(
     Example:  forecastai outliers list --unreviewed --output review.xlsx
     """
     from forecastai.db.decisions.listing import COLUMNS, Filters, list_outliers
-    from forecastai.db.read.series import require_series
+    from forecastai.db.read.series import add_key_parts, require_series
 
     with options.ready_database(config, database_url) as (connection, tables):
         if series and not chosen["stale"]:
-            require_series(connection, tables, series)
+            tables, series = require_series(connection, tables, series)
         rows = list_outliers(connection, tables, Filters(series or None, **chosen), listing.fetch)
+        parts = add_key_parts(connection, tables, rows)
     # The planner's two columns stand beside the figures that they decide on.
     for_sheets = [
         *COLUMNS[:6],
@@ -55,7 +57,7 @@ def list_(
         *(name for name in COLUMNS[6:] if name != "reason"),
     ]
     shown, what = (SHOWN_STALE, "stale overrides") if chosen["stale"] else (SHOWN, "outliers")
-    listing.show(rows, shown, for_sheets, what)
+    listing.show(rows, shown, [*for_sheets, *(name for name in parts if name not in for_sheets)], what)
 
 
 @click.command()
@@ -97,23 +99,24 @@ def override(
         )
 
     from forecastai.core.errors import InputError
-    from forecastai.db.decisions.overrides import Override, apply_overrides
+    from forecastai.db.decisions.overrides import apply_overrides
+    from forecastai.decisions.override import Override
 
-    if file:
-        from forecastai.files.decisions import read_decisions
-
-        overrides = [
-            Override(
-                d.unique_id, d.date, d.action, d.value, d.note or reason, d.qty, f"{file}, row {d.row}: "
-            )
-            for d in read_decisions(file, reading, tell)
-        ]
-        if not overrides:
-            raise InputError(f"No row of {file} has a decision. Write keep, accept, clear or a quantity.")
-    else:
-        assert unique_id is not None and date
-        overrides = [Override(unique_id, date, actions[0], value, reason)]
     with options.ready_database(config, database_url) as (connection, tables):
+        if file:
+            from forecastai.files.decisions import read_decisions
+
+            overrides = [
+                Override(
+                    d.unique_id, d.date, d.action, d.value, d.note or reason, d.qty, f"{file}, row {d.row}: "
+                )
+                for d in read_decisions(file, reading, tell, tables.key.part_names)
+            ]
+            if not overrides:
+                raise InputError(f"No row of {file} has a decision. Write keep, accept, clear or a quantity.")
+        else:
+            assert unique_id is not None and date
+            overrides = [Override(unique_id, date, actions[0], value, reason)]
         applied = apply_overrides(connection, tables, overrides, author or login_name())
     if file:
         stood = len(overrides) - applied.changed
@@ -146,8 +149,10 @@ def history(series: tuple[str, ...], config: Path | None, database_url: str | No
     Example:  forecastai outliers history SKU-1
     """
     from forecastai.db.decisions.overrides import override_history
+    from forecastai.db.read.series import add_key_parts
 
     with options.ready_database(config, database_url) as (connection, tables):
         rows = override_history(connection, tables, series or None, listing.fetch)
+        parts = add_key_parts(connection, tables, rows)
     columns = ("decided_at", "author", "unique_id", "date", "action", "qty", "value", "reason")
-    listing.show(rows, columns, columns, "overrides")
+    listing.show(rows, columns, list(dict.fromkeys([*columns, *parts])), "overrides")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +18,7 @@ Days = NDArray[np.int32]  # since 1970-01-01
 Scope = tuple[tuple[str, str], ...]  # the series that have these attributes, such as (("store", "17"),)
 
 EPOCH = dt.date(1970, 1, 1)
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # the years 1 to 9999
 
 
 def to_day(date: dt.date) -> int:
@@ -118,6 +120,20 @@ class Events:
     kinds: Sequence[str]
     kind: Ints  # each event's position in `kinds`
 
+    def joined(self, other: Events) -> Events:
+        kinds = {kind: at for at, kind in enumerate(dict.fromkeys([*self.kinds, *other.kinds]))}
+        both = (self, other)
+        return Events(
+            [*self.ids, *other.ids],
+            np.concatenate([self.series, other.series + len(self.ids)], dtype=np.int64),
+            np.concatenate([self.starts, other.starts]),
+            np.concatenate([self.ends, other.ends]),
+            list(kinds),
+            np.concatenate(
+                [np.array([kinds[kind] for kind in each.kinds], np.int64)[each.kind] for each in both]
+            ),
+        )
+
 
 def row_keys(series: Ints, dates: Days) -> Ints:
     """One number per row that sorts by series, then date."""
@@ -130,3 +146,10 @@ def offsets_of(lengths: Ints) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def by_day(dates: Days) -> Counter[int]:
+    first = int(dates.min(initial=0))
+    counts = np.bincount(np.subtract(dates, first, dtype=np.intp))
+    days = np.flatnonzero(counts)
+    return Counter(dict(zip((days + first).tolist(), counts[days].tolist(), strict=True)))

@@ -193,10 +193,12 @@ class Database(Section):
     schema_name: Name | None = Field(default=None, alias="schema")
     own_schema: Name | None = None
     table: Name = "demand_actuals"
-    id_column: Name = "unique_id"
+    id_column: Annotated[list[Name], BeforeValidator(_as_list), Field(min_length=1, max_length=8)] = [
+        "unique_id"
+    ]
     date_column: Name = "date"
     qty_column: Name = "qty"
-    corrected_column: Name = "corrected_qty"
+    corrected_column: Name | None = "corrected_qty"
     timezone: str | None = None
     connect_timeout: Annotated[int, Field(ge=2, le=3600), Number] = 10  # seconds; libpq's least is 2
     lock_timeout: Annotated[float, Field(ge=0.01, le=86_400), Number] = 60  # seconds
@@ -214,7 +216,8 @@ class Database(Section):
 
     @model_validator(mode="after")
     def _distinct_columns(self) -> Database:
-        if len({self.id_column, self.date_column, self.qty_column, self.corrected_column}) < 4:
+        names = [*self.id_column, self.date_column, self.qty_column, self.corrected_column]
+        if len(set(names)) < len(names):
             raise ValueError("id_column, date_column, qty_column and corrected_column should all differ")
         return self
 

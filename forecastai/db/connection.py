@@ -89,14 +89,17 @@ def connect(target: Target) -> Connection:
 
 
 @contextmanager
-def transaction(target: Target, snapshot: str | None = None) -> Iterator[Connection]:
+def transaction(
+    target: Target, snapshot: str | None = None, repeatable: bool = False
+) -> Iterator[Connection]:
     """A new connection in a transaction that commits if the block ends well.
 
     With the name of an exported `snapshot`, the transaction reads the database as that one saw it.
+    If it is `repeatable`, it keeps to a snapshot of its own.
     """
     with connect(target) as connection, ExitStack() as around_commit:
         level = psycopg.IsolationLevel
-        connection.isolation_level = level.REPEATABLE_READ if snapshot else level.READ_COMMITTED
+        connection.isolation_level = level.REPEATABLE_READ if snapshot or repeatable else level.READ_COMMITTED
         with connection.transaction():
             if snapshot:
                 connection.execute(sql.SQL("SET TRANSACTION SNAPSHOT {}").format(snapshot))

@@ -12,11 +12,15 @@ from numpy.typing import NDArray
 from forecastai.core.panel import Days, offsets_of
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+# Neither byte occurs in UTF-8.
+NULL_TEXT, BETWEEN_TEXTS = b"\xff", b"\xfe"
 POSTGRES_EPOCH = 10_957  # 2000-01-01, from which PostgreSQL counts days
+
+Label = tuple[str | None, ...]
 
 
 class Names:
-    """Gives each distinct series id a number, so that rows can be handled without their text."""
+    """Gives each distinct label, such as a series id, a number, so that rows need not carry their text."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -26,27 +30,37 @@ class Names:
             np.zeros(1, np.int64),
         )
 
-    def number(self, text: bytes, rows: int) -> NDArray[np.int32]:
-        """The numbers of the `rows` names in `text`, each of which ends in a NUL byte."""
+    def number(self, columns: Sequence[bytes], rows: int) -> NDArray[np.int32]:
+        """The number of each row's label. Every column has `rows` texts, each of which ends in a NUL byte."""
+        text = np.frombuffer(b"".join(columns), np.uint8)
+        if len(columns) > 1:
+            from forecastai.db.packing_kernel import interleave
+
+            text = interleave(text, offsets_of(np.array([*map(len, columns)]))[:-1], BETWEEN_TEXTS[0])
+        text.flags.writeable = False  # one kind of array, and so one compilation
         used = int(self._starts[self.count])
         if 2 * (self.count + rows) > len(self._table) or used + len(text) > len(self._pool):
-            known, count = self._pool[:used].tobytes(), self.count
+            known, count = np.frombuffer(self._pool[:used].tobytes(), np.uint8), self.count
             size = 1 << (3 * (count + rows)).bit_length()
             self._table, self._starts = np.full(size, -1, np.int32), np.zeros(size // 2 + 1, np.int64)
             self._pool, self.count = np.empty(2 * (used + len(text)), np.uint8), 0
             self._add(known, count)
         return self._add(text, rows)
 
-    def _add(self, text: bytes, rows: int) -> NDArray[np.int32]:
+    def _add(self, text: NDArray[np.uint8], rows: int) -> NDArray[np.int32]:
         from forecastai.db.packing_kernel import number_names
 
         codes, state = np.empty(rows, np.int32), (self._table, self._pool, self._starts)
-        self.count = number_names(np.frombuffer(text, np.uint8), *state, self.count, codes)
+        self.count = number_names(text, *state, self.count, codes)
         return codes
 
-    def texts(self, first: int = 0) -> list[str]:
-        """The names from the number `first` on."""
-        return self._pool[self._starts[first] : self._starts[self.count]].tobytes().decode().split("\0")[:-1]
+    def labels(self, first: int = 0) -> list[Label]:
+        """Those from the number `first` on."""
+        names = self._pool[self._starts[first] : self._starts[self.count]].tobytes().split(b"\0")[:-1]
+        return [
+            tuple([None if text == NULL_TEXT else text.decode() for text in name.split(BETWEEN_TEXTS)])
+            for name in names
+        ]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,21 @@ ONE = np.uint64(1)
 
 
 @kernel
+def interleave(text: Bytes, starts: Ints, between: int) -> Bytes:
+    """Columns of NUL-terminated texts, which begin at `starts`, as rows of texts joined by `between`."""
+    rows, to = np.empty(len(text), np.uint8), np.uint64(0)
+    while to < len(text):
+        for column in range(len(starts)):
+            at = np.uint64(starts[column])
+            while text[at]:
+                rows[to] = text[at]
+                at, to = at + ONE, to + ONE
+            rows[to] = between if column < len(starts) - 1 else 0
+            starts[column], to = at + ONE, to + ONE
+    return rows
+
+
+@kernel
 def number_names(text: Bytes, table: Numbers, pool: Bytes, starts: Ints, count: int, codes: Numbers) -> int:
     """Write the number of each NUL-terminated name in `text` to `codes`, and return the new `count`.
 

@@ -13,6 +13,9 @@ from forecastai.version import __version__
 
 Summary = dict[str, Any]
 
+# The day before which a run judged. No run can judge beyond the day on which it ran.
+REACH = "least(as_of, started_at::date)"
+
 
 def record_start(
     connection: Connection, tables: Tables, as_of: dt.date, settings: dict, series: Sequence[str] | None
@@ -49,27 +52,84 @@ def close_abandoned(connection: Connection, tables: Tables) -> None:
 def last_published(
     connection: Connection, tables: Tables, series: Sequence[str] | None, settings: dict | None = None
 ) -> Summary | None:
-    """The summary of the last published run on this scope and, if given, with these settings."""
+    """The summary of the last published run on this scope.
+
+    With `settings`, it is the last that had those too and that can be compared with a night: a run for a past
+    day, that left most rows out, cannot.
+    """
     query = """SELECT summary FROM {runs}
                WHERE status = 'published' AND scope IS NOT DISTINCT FROM {scope}::text[]
-                 AND coalesce(settings - 'guardrail' = {settings}::jsonb - 'guardrail', true)
+                 AND ({settings}::jsonb IS NULL OR settings - 'guardrail' = {settings}::jsonb - 'guardrail'
+                      AND (summary -> 'rows_unfinished')::bigint * 2 < (summary -> 'rows')::bigint)
                ORDER BY run_id DESC LIMIT 1"""
     found = connection.execute(tables.sql(query, scope=_scope(series), settings=settings and Jsonb(settings)))
     return next((summary for (summary,) in found), None)
+
+
+def published_until(connection: Connection, tables: Tables, series: Sequence[str] | None) -> dt.date | None:
+    """The latest day before which what is published now, of any of these series, was judged."""
+    query = f"""SELECT max({REACH}) FROM {{runs}}
+                WHERE status = 'published' AND coalesce(scope && {{scope}}::text[], true) AND run_id >= (
+                    SELECT coalesce(max(run_id), 0) FROM {{runs}}
+                    WHERE status = 'published' AND (scope IS NULL OR scope @> {{scope}}::text[]))"""
+    return connection.execute(tables.sql(query, scope=_scope(series))).fetchall()[0][0]
+
+
+def keep_catalog(connection: Connection, tables: Tables, run_id: int, catalog: bytes) -> None:
+    """Store what a run on every series learned, in place of what the last one did."""
+    update = """UPDATE {runs} SET catalog = CASE WHEN run_id = {run} THEN {catalog} END
+                WHERE run_id = {run} OR catalog IS NOT NULL"""
+    connection.execute(tables.sql(update, run=run_id, catalog=catalog))
+
+
+def last_catalog(connection: Connection, tables: Tables) -> bytes | None:
+    found = connection.execute(
+        tables.sql("SELECT catalog FROM {runs} WHERE catalog IS NOT NULL"), binary=True
+    )
+    return next((catalog for (catalog,) in found), None)
+
+
+def last_run_on(connection: Connection, tables: Tables, unique_id: str | None) -> tuple[int, dt.date] | None:
+    """The id and as-of of the last published run that covered this series (None: every series)."""
+    query = """SELECT run_id, as_of FROM {runs}
+               WHERE status = 'published' AND (scope IS NULL OR {name}::text = ANY(scope))
+               ORDER BY run_id DESC LIMIT 1"""
+    return connection.execute(tables.sql(query, name=unique_id)).fetchone()
+
+
+def settings_of_run(connection: Connection, tables: Tables, run_id: int) -> dict[str, Any]:
+    [(settings,)] = connection.execute(
+        tables.sql("SELECT settings FROM {runs} WHERE run_id = {run}", run=run_id)
+    )
+    return settings
+
+
+def recent_runs(
+    connection: Connection, tables: Tables, limit: int, whole: bool = False
+) -> list[dict[str, Any]]:
+    """Newest first, without their settings, which can be large. `whole`: published, and on every series."""
+    query = """SELECT run_id, started_at, status, cardinality(scope) AS scope, summary, error FROM {runs}
+               WHERE NOT {whole} OR (status = 'published' AND scope IS NULL)
+               ORDER BY run_id DESC LIMIT {limit}"""
+    cursor = connection.cursor(row_factory=dict_row)
+    return cursor.execute(tables.sql(query, whole=whole, limit=limit)).fetchall()
 
 
 def other_table(connection: Connection, tables: Tables) -> str | None:
     """The demand table of the last published run, if it is not this one and still exists."""
     query = """SELECT name FROM (SELECT summary ->> 'table' AS name FROM {runs} WHERE status = 'published'
                                  ORDER BY run_id DESC LIMIT 1) last
-               WHERE name <> {label} AND name IN (SELECT schemaname || '.' || tablename FROM pg_tables)"""
+               WHERE name <> {label} AND name IN (
+                   SELECT nspname || '.' || relname
+                   FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace)"""
     return next((name for (name,) in connection.execute(tables.sql(query, label=tables.demand.label))), None)
 
 
 def list_runs(connection: Connection, tables: Tables, limit: int) -> list[dict[str, Any]]:
     """The latest runs, newest first."""
-    query = tables.sql("SELECT * FROM {runs} ORDER BY run_id DESC LIMIT {limit}", limit=limit)
-    return connection.cursor(row_factory=dict_row).execute(query).fetchall()
+    query = """SELECT run_id, started_at, finished_at, status, version, as_of, settings, scope, summary, error
+               FROM {runs} ORDER BY run_id DESC LIMIT {limit}"""
+    return connection.cursor(row_factory=dict_row).execute(tables.sql(query, limit=limit)).fetchall()
 
 
 def _scope(series: Sequence[str] | None) -> list[str] | None:

@@ -7,13 +7,13 @@ from threading import Lock
 import numpy as np
 
 from forecastai.core.cores import available_cores
-from forecastai.core.panel import Events, Floats, Ints, Panel
+from forecastai.core.panel import Events, Floats, Ints, Panel, by_day
 from forecastai.core.settings import Rules, Settings
 from forecastai.engine.calendar import Calendars
 from forecastai.engine.catalog.learning import Catalog, OnePanel, learn
 from forecastai.engine.chunk import JudgedChunk
 from forecastai.engine.corrections import correct
-from forecastai.engine.counts import Counts, by_day
+from forecastai.engine.counts import Counts
 from forecastai.engine.detectors import methods
 from forecastai.engine.placing import Placer
 from forecastai.engine.result import CORRECTIONS, Result

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field, fields
 
-import numpy as np
-
-from forecastai.core.panel import Days, Scope
+from forecastai.core.panel import Scope
 
 
 @dataclass
@@ -60,10 +58,3 @@ class Counts:
     @property
     def volume_moved(self) -> float:
         return self.units_moved / self.volume if 0 < self.volume < float("inf") else 0.0
-
-
-def by_day(dates: Days) -> Counter[int]:
-    first = int(dates.min(initial=0))
-    counts = np.bincount(np.subtract(dates, first, dtype=np.intp))
-    days = np.flatnonzero(counts)
-    return Counter(dict(zip((days + first).tolist(), counts[days].tolist(), strict=True)))

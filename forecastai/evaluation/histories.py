@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecastai.core.frequency import SEASON, Frequency
-from forecastai.core.panel import Floats, Ints, Panel, to_day
+from forecastai.core.panel import Floats, Ints, Panel, by_day, to_day
 from forecastai.core.settings import Settings
 from forecastai.engine import calendar
-from forecastai.engine.counts import by_day
 from forecastai.engine.segments import assign_segments
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from forecastai.core.wording import counted
-from forecastai.decisions.suggestion import suggestion
+from forecastai.decisions.override import suggestion
 from forecastai.files import planner
 from forecastai.files.formats.cells import quoted
 from forecastai.files.inference.dates import DateReader

@@ -1,25 +1,84 @@
-"""Doing a run's shares on a Dask cluster. Demand rows go between workers and PostgreSQL only."""
+"""Doing a run's shards on a Dask cluster. Demand rows go between workers and PostgreSQL only."""
+
+from __future__ import annotations
 
 import pickle
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forecastai.core.errors import ForecastaiError, InputError
-from forecastai.db.read.scans import Shard
-from forecastai.nightly.shard import Job, Outcome, Progress, clean_shard
+from forecastai.core.panel import Events, Panel
+from forecastai.db.connection import Connection, explained, transaction
+from forecastai.db.read.series import rows_by_day
+from forecastai.nightly.shard import A, Job, Outcome, Progress, Shard, read_shard
 from forecastai.version import __version__
+
+if TYPE_CHECKING:
+    from forecastai.engine.catalog.learning import Catalog
 
 WORKER_WAIT = 30  # seconds that the cluster may be without any worker
 POLL = 0.05  # seconds
 
 
-def clean_on_cluster(
-    job: Job, series: Sequence[str] | None, address: str, threads: int | None, progress: Progress
-) -> tuple[Outcome, int]:
-    """One share for each worker. Returns their outcome together, and how many there were."""
+@dataclass
+class Cluster:
+    """Does what a `Shard` does, with one on each worker. Workers keep nothing, so each pass reads anew."""
+
+    job: Job
+    connection: Connection  # with the job's snapshot
+    client: Any
+    address: str
+    threads: int | None
+    progress: Progress
+
+    def rows_by_day(self) -> Counter[int]:
+        return rows_by_day(self.connection, self.job.tables, self.job.series)
+
+    def gather(self, work: Callable[[Panel, Events | None], A]) -> A:
+        return self._each("learn", partial(Shard.gather, work=work))
+
+    def clean(self, catalog: Catalog, connection: Connection) -> Outcome:
+        """Each worker stages on a connection of its own."""
+        return self._each("clean", partial(_clean, catalog=catalog))
+
+    def _each(self, phase: str, step: Callable[[Shard], A]) -> A:
+        workers, futures = _workers(self.client, self.address), []
+        for number, (worker, cores) in enumerate(workers.items()):
+            task = _task(partial(_on_shard, step, self.job, self.threads or cores, number, len(workers)))
+            # Dask gives a dead worker's shard to another.
+            futures.append(self.client.submit(task, workers=[worker], allow_other_workers=True, pure=False))
+        results = self._results(futures, partial(self.progress, phase))
+        total = next(results)
+        for result in results:
+            total.add(result)
+        return total
+
+    def _results(self, futures: list[Any], progress: Callable[[int, int], None]) -> Iterator[Any]:
+        count = len(futures)
+        while futures:
+            progress(count - len(futures), count)
+            for future in [future for future in futures if future.done()]:
+                result = future.result()
+                if isinstance(result, str):
+                    raise ForecastaiError(f"A Dask worker {result}")
+                if isinstance(result := pickle.loads(result), InputError):
+                    raise result
+                yield result
+                futures.remove(future)
+            _workers(self.client, self.address)
+            time.sleep(POLL)
+
+
+@contextmanager
+def open_cluster(
+    job: Job, connection: Connection, address: str, threads: int | None, progress: Progress
+) -> Iterator[Cluster]:
     try:
         import distributed
     except ImportError:
@@ -32,17 +91,23 @@ def clean_on_cluster(
         raise ForecastaiError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
         try:
-            workers = _workers(client, address)
-            futures = []
-            for number, (worker, cores) in enumerate(workers.items()):
-                work = partial(clean_shard, job, Shard(series, number, len(workers)), threads or cores)
-                # Dask gives a dead worker's share to another.
-                futures.append(
-                    client.submit(_task(work), workers=[worker], allow_other_workers=True, pure=False)
-                )
-            return _gather(client, address, futures, progress), len(workers)
+            yield Cluster(job, connection, client, address, threads, progress)
         except (distributed.KilledWorker, CancelledError, OSError) as error:
             raise ForecastaiError(f"The Dask cluster at {address} failed: {error}") from None
+
+
+def _on_shard(step: Callable[[Shard], A], job: Job, threads: int, number: int, of: int) -> A:
+    with (
+        explained(job.target),
+        transaction(job.target, job.snapshot) as connection,
+        read_shard(job, connection, threads, number=number, of=of) as shard,
+    ):
+        return step(shard)
+
+
+def _clean(shard: Shard, catalog: Catalog) -> Outcome:
+    with transaction(shard.job.target) as connection:
+        return shard.clean(catalog, connection)
 
 
 def _workers(client: Any, address: str) -> dict[str, int]:
@@ -55,30 +120,15 @@ def _workers(client: Any, address: str) -> dict[str, int]:
     return workers
 
 
-def _gather(client: Any, address: str, futures: list[Any], progress: Progress) -> Outcome:
-    outcome, total = Outcome(), len(futures)
-    while futures:
-        progress("clean", total - len(futures), total)
-        for future in [future for future in futures if future.done()]:
-            result = future.result()
-            if isinstance(result, str):
-                raise ForecastaiError(f"A Dask worker {result}")
-            outcome.add(pickle.loads(result))
-            futures.remove(future)
-        _workers(client, address)
-        time.sleep(POLL)
-    return outcome
-
-
-def _task(work: Callable[[], Outcome]) -> Callable[[], bytes | str]:
-    """`work` as a function that gives its pickled outcome, or what went wrong.
+def _task(work: Callable[[], object]) -> Callable[[], bytes | str]:
+    """`work` as a function that gives its pickled result, or what went wrong.
 
     It travels by value, so it can speak even where our package is missing or differs. It has no
     arguments, because Dask logs those of a failed task and ours hold the password.
     """
     ours, packed = __version__, pickle.dumps(work)
 
-    def forecastai_share() -> bytes | str:
+    def forecastai_shard() -> bytes | str:
         try:
             from forecastai import version
             from forecastai.core import errors
@@ -88,7 +138,9 @@ def _task(work: Callable[[], Outcome]) -> Callable[[], bytes | str]:
             return f"has forecastai {version.__version__}, but this is {ours}. Install the same on all."
         try:
             return pickle.dumps(pickle.loads(packed)())
+        except errors.InputError as error:  # the same on any machine, with the same exit code
+            return pickle.dumps(error)
         except errors.ForecastaiError as error:
             return f"failed: {error}"
 
-    return forecastai_share
+    return forecastai_shard

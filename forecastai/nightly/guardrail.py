@@ -1,5 +1,7 @@
 """Deciding whether a run looks too different from the last one to publish."""
 
+import datetime as dt
+
 from forecastai.core.settings import Guardrail
 from forecastai.db.runs import Summary
 
@@ -46,3 +48,12 @@ def objections(now: Summary, baseline: Summary | None, last: Summary | None, lim
         if new := [crowd["date"] for crowd in now["crowded_dates"] if crowd["date"] not in seen]:
             found.append(f"Many series are flagged together on {', '.join(new)}.")
     return found
+
+
+def look_back(as_of: dt.date, published_until: dt.date | None, today: dt.date) -> str | None:
+    if published_until and as_of < min(published_until, today):
+        return (
+            f"The last run was as of {published_until}, so periods after {as_of} would lose their "
+            "corrections. --dry-run looks back without publishing."
+        )
+    return None

@@ -1,4 +1,4 @@
-"""The nightly run: lock, read, clean, check, publish.
+"""The nightly run: lock, read, learn, clean, guard, publish, check.
 
 One transaction spans all of it. It holds the run lock and the snapshot that every reader shares, and
 its commit is the only moment at which either table changes.
@@ -7,7 +7,7 @@ its commit is the only moment at which either table changes.
 import datetime as dt
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 
 import psycopg
@@ -17,19 +17,24 @@ from forecastai.core.errors import BusyError, ForecastaiError, HeldBackError, In
 from forecastai.core.settings import Settings
 from forecastai.db import locks, runs
 from forecastai.db.connection import Connection, Target, explained, mark_last, transaction
-from forecastai.db.publish.publishing import Published, Publisher, unstage
+from forecastai.db.publish.publishing import Written
 from forecastai.db.publish.snapshots import Snapshot, take_snapshot
-from forecastai.db.publish.staging import hold_share
-from forecastai.db.read.scans import Shard
+from forecastai.db.publish.staging import unstage
 from forecastai.db.read.series import require_series
 from forecastai.db.runs import Summary
-from forecastai.db.schema.obstacles import obstacle_to_updates
+from forecastai.db.schema.corrected_view import keep_view_current
+from forecastai.db.schema.obstacles import may_hide_rows, obstacle_to_a_run
+from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables, inspect_tables
-from forecastai.engine.summary import summarise
+from forecastai.engine.summary import require_judged, summarise
 from forecastai.nightly import guardrail
-from forecastai.nightly.shard import Job, Outcome, Progress, clean_shard, silent
+from forecastai.nightly.cluster import Cluster, open_cluster
+from forecastai.nightly.publication import DisturbedError, publish, require_visible_outliers
+from forecastai.nightly.shard import Job, Outcome, Progress, Shard, read_shard, silent
 
 MAX_DEFAULT_WORKERS = 8  # each takes a connection and a batch's memory
+TRIES = 3  # to judge the demand and publish before it changes again
+NOTHING_WRITTEN = {**asdict(Written()), "overrides_applied": 0, "overrides_stale": 0, "rows_late": 0}
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,22 @@ class _Run:
         self.started = time.perf_counter()
         self.tables: Tables | None = None
         self.run_id: int | None = None
+        self.warnings: list[str] = []
 
     def run(self, connection: Connection) -> Summary:
+        tables = self._begin(connection)
+        for tries_left in reversed(range(TRIES)):
+            try:
+                with take_snapshot(self.target, connection, tables) as snapshot:
+                    return self._try(connection, tables, snapshot, last=not tries_left)
+            except (DisturbedError, psycopg.errors.DeadlockDetected):  # an ETL may lock rows in another order
+                if not tries_left:
+                    raise
+                self.warnings = [f"{tables.demand.label} changed during the run, and was judged again."]
+        raise AssertionError("the last try returns or raises")
+
+    def _begin(self, connection: Connection) -> Tables:
+        """Take the lock, open the run's record, and refuse at once what could not be published."""
         options = self.options
         tables = self.tables = inspect_tables(connection, self.target.settings)
         if not options.dry_run:
@@ -74,60 +93,84 @@ class _Run:
                 runs.close_abandoned(record, tables)
                 run_id = runs.record_start(record, tables, self.as_of, self.recorded, options.series)
             self.run_id = run_id
-        obstacle = obstacle_to_updates(connection, tables.demand, tables.corrected)
-        if obstacle and not options.dry_run:
-            raise ForecastaiError(obstacle)
+        if obstacle := obstacle_to_a_run(connection, tables):
+            if not options.dry_run:
+                raise ForecastaiError(obstacle)
+            self.warnings.append(f"A real run would fail. {obstacle}")
         if not options.force and (other := runs.other_table(connection, tables)):
             raise InputError(
                 f"The outliers and overrides in the schema {tables.own_schema} belong to {other}. Give "
                 f"{tables.demand.label} another database.own_schema, or take them over with --force."
             )
-        snapshot = take_snapshot(connection, tables)
-        if options.series is not None:
-            require_series(connection, tables, options.series)
+        return tables
 
-        outcome, shares = self._clean(
-            Job(self.target, tables, snapshot.name, self.settings, self.as_of, self.run_id)
-        )
-        if not outcome.counts.rows:
-            raise ForecastaiError(
-                f"{tables.demand.label} in {self.target.name} has no demand. Load some first."
-            )
-        summary = self._check(connection, tables, outcome)
-        if obstacle:
-            summary["warnings"].append(f"A real run would fail. {obstacle}")
-        cleaned = time.perf_counter()
-        if self.run_id and summary["status"] == "published":
+    def _try(self, connection: Connection, tables: Tables, snapshot: Snapshot, last: bool) -> Summary:
+        """Judge one snapshot, and publish unless the guardrail objects."""
+        series, began = self.options.series, time.perf_counter()
+        if series is None:
+            tables = with_spellings(snapshot.connection, tables)
+        else:
+            tables, series = require_series(snapshot.connection, tables, series)
+        job = Job(self.target, tables, snapshot.name, self.settings, self.as_of, series, self.run_id)
+        outcome, catalog = self._judge(connection, job, snapshot)
+        summary = self._summarise(connection, job, outcome)
+        judged = time.perf_counter()
+
+        if summary["status"] == "published":
             self.progress("publish", 0, 1)
-            summary |= asdict(self._publish(connection, tables, self.run_id, outcome, shares, snapshot))
+            summary |= publish(connection, job, snapshot, outcome, last)
             self.progress("publish", 1, 1)
-        ended = time.perf_counter()
-        seconds = {**outcome.seconds, "publish": ended - cleaned, "total": ended - self.started}
+            if not tables.writable:
+                keep_view_current(connection, tables)
+            if series is None:
+                runs.keep_catalog(connection, tables, summary["run_id"], catalog)
+        ended, read = time.perf_counter(), outcome.seconds_reading
+        seconds = {
+            "read": read,
+            "clean": judged - began - read,
+            "publish": ended - judged,
+            "total": ended - self.started,
+        }
         summary["seconds"] = {phase: round(taken, 3) for phase, taken in seconds.items()}
+        if late := summary["rows_late"]:
+            summary["warnings"].append(
+                f"Rows that came during the run, and that the next will judge: {late:,}."
+            )
         if stale := summary["overrides_stale"]:
             summary["warnings"].append(
                 f"Overrides made for a qty that has since changed: {stale:,}. "
                 "`forecastai outliers list --stale` shows them."
             )
         if self.run_id:
-            why = " ".join(summary["held_back_because"]) if summary["status"] == "held_back" else None
+            unstage(connection, tables, self.run_id)
+            why = " ".join(summary["held_back_because"]) or None
             runs.record_end(connection, tables, self.run_id, summary["status"], summary, why)
-            if why:
-                unstage(connection, tables, self.run_id)
         return summary
 
-    def _clean(self, job: Job) -> tuple[Outcome, int]:
-        """The outcome of every share, and how many there were."""
+    def _judge(self, connection: Connection, job: Job, snapshot: Snapshot) -> tuple[Outcome, bytes]:
+        """Clean and stage every series. Also returns what is known of the whole catalog."""
+        with self._read(job, snapshot) as shards:
+            from forecastai.engine.catalog.learning import Catalog, learn  # not sooner: see db.packing
+
+            stored = None if job.series is None else runs.last_catalog(connection, job.tables)
+            catalog = (stored and Catalog.from_bytes(stored)) or learn(shards, job.settings, job.as_of)
+            outcome = shards.clean(catalog, connection)
+        if not outcome.counts.rows:
+            raise ForecastaiError(
+                f"{job.tables.demand.label} in {self.target.name} has no demand. Load some first."
+            )
+        return outcome, catalog.to_bytes()
+
+    def _read(self, job: Job, snapshot: Snapshot) -> AbstractContextManager[Shard | Cluster]:
         options = self.options
         if options.scheduler:
-            from forecastai.nightly.cluster import clean_on_cluster
-
-            return clean_on_cluster(job, options.series, options.scheduler, options.workers, self.progress)
+            return open_cluster(job, snapshot.connection, options.scheduler, options.workers, self.progress)
         workers = options.workers or min(available_cores(), MAX_DEFAULT_WORKERS)
-        return clean_shard(job, Shard(options.series), workers, self.progress), 1
+        return read_shard(job, snapshot.connection, workers, self.progress)
 
-    def _check(self, connection: Connection, tables: Tables, outcome: Outcome) -> Summary:
-        options = self.options
+    def _summarise(self, connection: Connection, job: Job, outcome: Outcome) -> Summary:
+        """The summary before anything is written, with the guardrail's say."""
+        options, tables = self.options, job.tables
         summary = {
             "status": "dry_run" if options.dry_run else "published",
             "run_id": self.run_id,
@@ -138,45 +181,35 @@ class _Run:
             "correction_method": self.settings.corrector,
             **summarise(outcome.counts),
             "rows_without_key": outcome.rows_without_key,
-            **asdict(Published()),
+            **NOTHING_WRITTEN,
         }
+        warnings = summary["warnings"]
+        warnings += self.warnings
+        if may_hide_rows(connection, tables.demand):
+            if not options.force:
+                require_visible_outliers(connection, job)
+            warnings.append(
+                f"Row-level security may hide rows of {tables.demand.label}, which are not cleaned."
+            )
+
         last = runs.last_published(connection, tables, options.series)
         baseline = runs.last_published(connection, tables, options.series, self.recorded)
         objections = guardrail.objections(summary, baseline, last, self.settings.guardrail)
         if (shrunk := guardrail.shrinkage(summary, last)) and shrunk not in objections:
-            summary["warnings"].append(shrunk)
-        if last and summary["as_of"] < last["as_of"]:
-            summary["warnings"].append(
-                f"The last run was as of {last['as_of']}. Periods after this --as-of lose their corrections."
-            )
+            warnings.append(shrunk)
+        reached = runs.published_until(connection, tables, job.series)
+        if looks_back := guardrail.look_back(self.as_of, reached, self.target.settings.today()):
+            (warnings if options.dry_run else objections).append(
+                looks_back
+            )  # a dry run is the way to look back
         if options.force:
-            summary["warnings"] += [f"Forced past the guardrail: {objection}" for objection in objections]
+            warnings += [f"Forced past the guardrail: {objection}" for objection in objections]
         summary["held_back_because"] = [] if options.force else objections
-        if summary["held_back_because"] and not options.dry_run:
+        if not summary["held_back_because"]:
+            require_judged(outcome.counts)
+        elif not options.dry_run:
             summary["status"] = "held_back"
         return summary
-
-    def _publish(
-        self,
-        connection: Connection,
-        tables: Tables,
-        run_id: int,
-        outcome: Outcome,
-        shares: int,
-        snapshot: Snapshot,
-    ) -> Published:
-        for share in range(shares):
-            hold_share(connection, tables, run_id, share)
-        count = tables.sql("SELECT count(*) FROM {staging} WHERE run_id = {run}", run=run_id)
-        [(staged,)] = connection.execute(count)
-        if staged != outcome.rows_staged:
-            raise ForecastaiError(
-                f"{outcome.rows_staged:,} rows were staged, but {staged:,} are there. Run again."
-            )
-        publisher = Publisher(connection, tables, run_id, self.options.series)
-        return publisher.publish_run(
-            snapshot, shares, outcome.first_bare_page if outcome.lapsed_are_staged else None
-        )
 
     def record_failure(self, error: BaseException) -> None:
         if self.tables is None or self.options.dry_run:
@@ -187,6 +220,6 @@ class _Run:
             start = (self.as_of, self.recorded, self.options.series)
             run_id = self.run_id or runs.record_start(connection, self.tables, *start)
             runs.record_end(connection, self.tables, run_id, status, None, message)
-        if self.run_id:
+        if self.run_id and self.options.scheduler:  # workers commit what they stage
             with transaction(self.target) as connection:
                 unstage(connection, self.tables, self.run_id)

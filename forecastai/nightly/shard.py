@@ -1,36 +1,39 @@
-"""One process's work in a run: read a share of the series, clean it in batches, and stage the findings."""
+"""One process's work in a run: read a shard of the series, clean it in batches, and stage what was judged."""
 
 from __future__ import annotations
 
 import datetime as dt
-import tempfile
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from queue import SimpleQueue
-from typing import BinaryIO, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import psycopg
+import numpy as np
 
-from forecastai.core.errors import ForecastaiError
+from forecastai.core.panel import Events, Ints, Panel
 from forecastai.core.settings import Settings
-from forecastai.db.connection import Connection, Target, explained, transaction
-from forecastai.db.publish.staging import staging
-from forecastai.db.read.reader import Batch, Reader
-from forecastai.db.read.scans import NO_PAGE, Answer, Scan, Shard
+from forecastai.db.connection import Connection, Target, transaction
+from forecastai.db.decisions.attributes import describe_series
+from forecastai.db.packing import Coded
+from forecastai.db.publish.staging import JudgedRows, Stage
+from forecastai.db.read.reader import Reader, Standing, open_reader
+from forecastai.db.read.request import Request
+from forecastai.db.read.scans import NO_PAGE
 from forecastai.db.schema.tables import Tables
+from forecastai.db.threads import in_order
 from forecastai.engine.counts import Counts
+from forecastai.engine.result import CORRECTIONS, METHODS, Result
 from forecastai.engine.segments import assign_segments
-from forecastai.nightly.findings import findings_of
 
-SPARE_RESULTS = 8  # enough to keep the server reading while numba loads
+if TYPE_CHECKING:  # these load numba, which is left until the server is reading
+    from forecastai.engine.catalog.learning import Addable, Catalog
 
-T = TypeVar("T")
-R = TypeVar("R")
+MANY_LAPSED = 0.05  # of rows: past this, as after a restated load, a scan finds them faster than their places
+
+A = TypeVar("A", bound="Addable")
 Progress = Callable[[str, int, int], None]  # the phase, its steps done, and its steps in all
 
 
@@ -40,125 +43,145 @@ def silent(phase: str, done: int, total: int) -> None:
 
 @dataclass(frozen=True)
 class Job:
-    """All that a process needs to do a share. It can be sent to another machine."""
+    """All that a process needs to do a shard. It can be sent to another machine."""
 
     target: Target
     tables: Tables
     snapshot: str
     settings: Settings
     as_of: dt.date
+    series: Sequence[str] | None  # None is all
     run_id: int | None  # None stages nothing
 
 
 @dataclass
 class Outcome:
     counts: Counts = field(default_factory=Counts)
+    shards: int = 0
     rows_without_key: int = 0
     rows_staged: int = 0
-    first_bare_page: int = NO_PAGE
-    lapsed_are_staged: bool = True
-    seconds: Counter[str] = field(default_factory=Counter)
+    # Rows that must get their qty lie from this page on, or at the places of corrections that have lapsed.
+    first_loose_page: int = NO_PAGE
+    lapsed: list[Ints] = field(default_factory=list)
+    attributes: list[str] = field(default_factory=list)  # of each batch's series
+    seconds_reading: float = 0.0
 
     def add(self, other: Outcome) -> None:
         self.counts.add(other.counts)
+        self.shards += other.shards
         self.rows_without_key += other.rows_without_key
         self.rows_staged += other.rows_staged
-        self.first_bare_page = min(self.first_bare_page, other.first_bare_page)
-        self.lapsed_are_staged &= other.lapsed_are_staged
-        self.seconds |= other.seconds  # shares run side by side, so the slowest counts
+        self.first_loose_page = min(self.first_loose_page, other.first_loose_page)
+        self.lapsed += other.lapsed
+        self.attributes += other.attributes
+        self.seconds_reading = max(self.seconds_reading, other.seconds_reading)  # shards run side by side
 
 
-def clean_shard(job: Job, share: Shard, workers: int, progress: Progress = silent) -> Outcome:
-    """Doing a share again replaces what it staged before, so a retry loses and doubles nothing."""
-    outcome, started = Outcome(), time.perf_counter()
-    try:
-        with explained(job.target), tempfile.TemporaryFile() as scratch, ExitStack() as stack:
-            reader = _read(job, share, scratch, workers, progress)
-            from forecastai.engine.cleaning import clean_panel  # not sooner: see db.packing
+@dataclass
+class Shard:
+    """Series that have been read. The engine learns from them as from any `Batches`, and then cleans them."""
 
-            read = time.perf_counter()
-            stage = None
-            if job.run_id:
-                stage = stack.enter_context(staging(job.target, job.tables, job.run_id, share.number))
-            batches = reader.batches()
-            threads = max(workers // max(len(batches), 1), 1)
+    job: Job
+    reader: Reader
+    workers: int
+    progress: Progress
+    seconds_reading: float
 
-            def clean(load: Callable[[], Batch]) -> Outcome:
-                batch = load()
-                result = clean_panel(
-                    batch.panel, job.settings, job.as_of, batch.events, threads, batch.groups
-                )
-                findings, complete = findings_of(batch, result)
-                if stage:
-                    stage.add(findings)
-                return Outcome(result.counts, rows_staged=len(findings.date), lapsed_are_staged=complete)
+    def rows_by_day(self) -> Counter[int]:
+        return self.reader.rows_by_day
 
-            outcome.add(
-                Outcome(rows_without_key=reader.rows_without_key, first_bare_page=reader.first_bare_page)
-            )
-            with _threads(workers, [stage.connection] if stage else []) as pool:
-                for done in _in_order(pool, clean, batches, workers, partial(progress, "clean")):
-                    outcome.add(done)
-    except OSError as error:
-        folder = tempfile.gettempdir()
-        raise ForecastaiError(
-            f"Cannot park rows in {folder}: {error.strerror}. Set TMPDIR to a larger disk."
-        ) from None
-    outcome.seconds.update({"read": read - started, "clean": time.perf_counter() - read})
-    return outcome
+    def gather(self, work: Callable[[Panel, Events | None], A]) -> A:
+        def on_part(part: range) -> A:
+            batch = self.reader.load(part)
+            return work(batch.panel, batch.events)
 
+        total: list[A] = []
+        self._each("learn", on_part, lambda found: total[0].add(found) if total else total.append(found))
+        return total[0]
 
-def _read(job: Job, share: Shard, scratch: BinaryIO, workers: int, progress: Progress) -> Reader:
-    with ExitStack() as stack:
-        connections = [stack.enter_context(transaction(job.target, job.snapshot))]
-        reader = Reader(
-            connections[0], job.tables, share, scratch, partial(assign_segments, settings=job.settings)
+    def clean(self, catalog: Catalog, connection: Connection) -> Outcome:
+        """Stage the rows that publishing needs on `connection`, in place of any from an earlier try."""
+        from forecastai.engine.cleaning import clean_panel
+
+        job, reader = self.job, self.reader
+        stage = Stage(connection, job.tables, job.run_id, reader.request.shard) if job.run_id else None
+        threads = max(self.workers // len(reader.parts()), 1)
+
+        def on_part(part: range) -> Outcome:
+            batch = reader.load(part)
+            result = clean_panel(batch.panel, job.settings, job.as_of, batch.events, threads, catalog=catalog)
+            outcome = Outcome(result.counts)
+            if stage:
+                judged, lapsed = _judged_rows(batch.panel, result, reader.standing(part, batch.panel))
+                stage.add(judged)
+                outcome.rows_staged = len(judged.date)
+                outcome.attributes += filter(None, [describe_series(batch.panel)])
+                if len(lapsed) > MANY_LAPSED * len(batch.panel.values):
+                    outcome.first_loose_page = int(lapsed.min()) >> 16
+                else:
+                    outcome.lapsed.append(lapsed)
+            return outcome
+
+        total = Outcome(
+            shards=1,
+            rows_without_key=reader.rows_without_key,
+            first_loose_page=reader.first_bare_page,
+            seconds_reading=self.seconds_reading,
         )
-        while len(connections) < min(workers, reader.buckets):
-            connections.append(stack.enter_context(transaction(job.target, job.snapshot)))
-        idle: SimpleQueue[Connection] = SimpleQueue()
-        for connection in connections:
-            idle.put(connection)
+        self._each("clean", on_part, total.add, [connection])
+        return total
 
-        def fetch(scan: Scan) -> Answer:
-            connection = idle.get()
-            try:
-                return scan.fetch(connection)
-            finally:
-                idle.put(connection)
-
-        with _threads(len(connections), connections) as pool:
-            for answer in _in_order(pool, fetch, reader.scans, workers, partial(progress, "read")):
-                reader.park(answer)
-    return reader
+    def _each(
+        self,
+        phase: str,
+        work: Callable[[range], A],
+        take: Callable[[A], None],
+        using: Sequence[Connection] = (),
+    ) -> None:
+        in_order(work, self.reader.parts(), self.workers, using, take, partial(self.progress, phase))
 
 
 @contextmanager
-def _threads(workers: int, connections: list[Connection]) -> Iterator[ThreadPoolExecutor]:
-    """A pool that, on an error or a signal, drops its waiting work and cancels its running queries."""
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            yield pool
-        except BaseException:
-            pool.shutdown(wait=False, cancel_futures=True)
-            for connection in connections:
-                with suppress(psycopg.Error):
-                    connection.cancel_safe(timeout=2)
-            raise
+def read_shard(
+    job: Job, connection: Connection, workers: int, progress: Progress = silent, number: int = 0, of: int = 1
+) -> Iterator[Shard]:
+    """`connection` has the job's snapshot."""
+    started, request = time.perf_counter(), Request(job.series, job.settings.context, True, number, of)
+    # A segment's series are cleaned together, so a batch should hold few. Only ids are known so early.
+    by_id = Settings(segments=[segment for segment in job.settings.segments if not segment.where])
+    with open_reader(connection, job.tables, request, partial(assign_segments, settings=by_id)) as reader:
+        with ExitStack() as stack:
+            more = range(min(workers, reader.useful_connections) - 1)
+            others = [stack.enter_context(transaction(job.target, job.snapshot)) for _ in more]
+            reader.read(others, partial(progress, "read"))
+        yield Shard(job, reader, workers, progress, time.perf_counter() - started)
 
 
-def _in_order(
-    pool: ThreadPoolExecutor,
-    work: Callable[[T], R],
-    items: Sequence[T],
-    workers: int,
-    progress: Callable[[int, int], None],
-) -> Iterator[R]:
-    """Like `pool.map`, but only a little ahead of the caller, so that results do not pile up."""
-    ahead = workers + SPARE_RESULTS
-    pending = deque(pool.submit(work, item) for item in items[:ahead])
-    for done in range(len(items)):
-        progress(done, len(items))
-        yield pending.popleft().result()
-        pending.extend(pool.submit(work, item) for item in items[done + ahead : done + ahead + 1])
-    progress(len(items), len(items))
+def _judged_rows(panel: Panel, result: Result, standing: Standing) -> tuple[JudgedRows, Ints]:
+    """The rows that are flagged or overridden, and the places of the other rows that have a correction."""
+    wanted = result.is_outlier.copy()
+    wanted[standing.overridden] = np.isfinite(panel.values[standing.overridden])
+    rows, stands = np.flatnonzero(wanted), wanted[standing.corrected]
+    stored, place = np.full(len(rows), np.nan), np.full(len(rows), -1)
+    at = np.searchsorted(rows, standing.corrected[stands])
+    stored[at], place[at] = standing.values[stands], standing.places[stands]
+    flagged = result.is_outlier[rows]
+    # An override on an ordinary row gets no figures, which would drift and be rewritten each night.
+    figures = (result.corrected, result.z_score, result.lower, result.upper, result.expected)
+    suggested, z_score, lower, upper, expected = (np.where(flagged, each[rows], np.nan) for each in figures)
+    judged = JudgedRows(
+        panel.dates[rows],
+        panel.values[rows],
+        stored,
+        place,
+        suggested,
+        z_score,
+        lower,
+        upper,
+        expected,
+        unique_id=Coded(panel.ids, panel.series_of(rows)),
+        detection_method=Coded(METHODS, np.where(flagged, result.method[rows], -1)),
+        correction_method=Coded(CORRECTIONS, result.correction[rows]),
+        reason=Coded(result.reasons, result.reason[rows]),
+    )
+    return judged, standing.places[~stands]

@@ -3,23 +3,47 @@
 import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from forecastai.core.config_file import load_settings
 from forecastai.core.errors import InputError
-from forecastai.core.panel import Events, Flags, Panel, to_date, to_day
+from forecastai.core.panel import Days, Events, Flags, Floats, Panel, to_date, to_day
 from forecastai.core.settings import Config, Rules, Settings
-from forecastai.db import review
+from forecastai.db import runs
 from forecastai.db.connection import Connection
 from forecastai.db.decisions.listing import Filters, list_outliers
+from forecastai.db.read import reader
+from forecastai.db.read.request import Request
 from forecastai.db.read.series import require_series
-from forecastai.db.review import History, Record
+from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables
-from forecastai.decisions.suggestion import suggestion
+from forecastai.engine.catalog.learning import Catalog
 from forecastai.engine.cleaning import clean_panel
 from forecastai.engine.result import Result
 from forecastai.engine.segments import assign_segments
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One series' rows in date order, for drawing. A quantity that is NULL or infinite is NaN."""
+
+    dates: Days
+    qty: Floats
+    corrected: Floats  # qty, where no run has written the row yet
+
+    @classmethod
+    def each_of(cls, batch: reader.Batch) -> dict[str, "Rows"]:
+        panel, corrected = (
+            batch.panel,
+            np.where(np.isnan(batch.corrected), batch.panel.values, batch.corrected),
+        )
+        figures = (np.where(np.isfinite(values), values, np.nan) for values in (panel.values, corrected))
+        columns = (np.split(column, panel.offsets[1:-1]) for column in (panel.dates, *figures))
+        return {name: cls(*own) for name, *own in zip(panel.ids, *columns, strict=False)}
 
 
 @dataclass(frozen=True)
@@ -29,6 +53,7 @@ class Basis:
     settings: Settings
     as_of: dt.date
     run_id: int | None  # None when no run has published by them
+    catalog: Catalog | None  # what the last run on every series learned
 
 
 class Bases:
@@ -38,32 +63,37 @@ class Bases:
         self._database = config.database
         self._given = config.outlier_detection if "outlier_detection" in config.model_fields_set else None
         self._recorded: dict[int, Settings | None] = {}  # None where the config's differ
+        self._learned: tuple[tuple | None, Catalog | None] = (None, None)  # with the run that it is from
 
     def of(self, connection: Connection, tables: Tables, unique_id: str | None) -> Basis:
-        if run := review.last_run_on(connection, tables, unique_id):
+        learned, whole = self._learned, runs.last_run_on(connection, tables, None)
+        if learned[0] != whole:
+            stored = runs.last_catalog(connection, tables)
+            learned = self._learned = (whole, Catalog.from_bytes(stored) if stored else None)
+        if run := runs.last_run_on(connection, tables, unique_id):
             run_id, as_of = run
             if run_id not in self._recorded:
-                recorded = load_settings(review.settings_of_run(connection, tables, run_id))
+                recorded = load_settings(runs.settings_of_run(connection, tables, run_id))
                 same = self._given is None or self._given.model_dump() == recorded.model_dump()
                 self._recorded[run_id] = recorded if same else None
             if settings := self._recorded[run_id]:
-                return Basis(settings, as_of, run_id)
-        return Basis(self._given or Settings(), self._database.today(), None)
+                return Basis(settings, as_of, run_id, learned[1])
+        return Basis(self._given or Settings(), self._database.today(), None, learned[1])
 
 
 @dataclass(frozen=True)
 class Series:
     unique_id: str
-    history: History
-    events: Events
-    outliers: dict[dt.date, Record]  # as `list_outliers` gives them
+    batch: reader.Batch
+    history: Rows
+    outliers: dict[dt.date, Record]  # both as `list_outliers` gives them
     overrides: dict[dt.date, Record]
     basis: Basis
 
     @cached_property
     def segment(self) -> int | None:
         """Its position in the settings' segments."""
-        [at] = assign_segments([self.unique_id], self.basis.settings).tolist()
+        [at] = assign_segments([self.unique_id], self.basis.settings, self.batch.panel.attributes).tolist()
         return at if at < len(self.basis.settings.segments) else None
 
     @property
@@ -75,12 +105,13 @@ class Series:
         return self.judged_by(self.rules)
 
     def judged_by(self, rules: Rules) -> Result:
-        return clean_panel(self._panel, _alone(rules), self.basis.as_of, self.events, workers=1)
+        basis, batch = self.basis, self.batch
+        settings = _alone(rules).model_copy(update={"context": basis.settings.context})
+        return clean_panel(batch.panel, settings, basis.as_of, batch.events, workers=1, catalog=basis.catalog)
 
     @cached_property
     def event_kinds(self) -> list[str | None]:
-        """Per row, the kind of the event that governs its period."""
-        return self.result.kinds_by_row()
+        return list(self.result.kinds_by_row())
 
     @cached_property
     def flagged(self) -> Flags:
@@ -99,34 +130,27 @@ class Series:
     def date_of(self, row: int) -> dt.date:
         return to_date(self.history.dates[row])
 
-    def suggestion(self, date: dt.date) -> float | None:
-        """What accepting a flagged row would store: its correction, or else its expected value."""
-        outlier = self.outliers[date]
-        value, method = outlier["corrected_qty"], outlier["correction_method"]
-        if override := self.overrides.get(date):
-            value, method = override["suggested_value"], override["suggested_by"]
-        return suggestion(outlier["qty"], value, outlier["expected"], method)
 
-    def is_stale(self, date: dt.date) -> bool:
-        """Whether the row has an override that was made for another quantity."""
-        row, override = self.row_of(date), self.overrides.get(date)
-        return bool(override and (row is None or override["original_qty"] != self.history.qty[row]))
-
-    @cached_property
-    def _panel(self) -> Panel:
-        history = self.history
-        return Panel([self.unique_id], np.array([0, len(history.dates)]), history.dates, history.qty)
-
-
-def read_series(connection: Connection, tables: Tables, unique_id: str, bases: Bases) -> Series:
-    require_series(connection, tables, [unique_id])
-    history = review.read_histories(connection, tables, [unique_id]).get(unique_id)
-    if history is None:
+def read_series(connection: Connection, tables: Tables, name: str, bases: Bases) -> Series:
+    tables, [unique_id] = require_series(connection, tables, [name])
+    basis = bases.of(connection, tables, unique_id)
+    batch = reader.read_series(connection, tables, Request([unique_id], basis.settings.context))
+    if not batch.panel.ids:
         raise InputError(f"The series {unique_id!r} has no row with a date.")
-    outliers = {row["date"]: row for row in list_outliers(connection, tables, Filters(series=[unique_id]))}
-    events = review.read_events(connection, tables, unique_id)
-    overrides = review.read_overrides(connection, tables, unique_id)
-    return Series(unique_id, history, events, outliers, overrides, bases.of(connection, tables, unique_id))
+    outliers, overrides = (
+        {
+            row["date"]: row
+            for row in list_outliers(connection, tables, Filters([unique_id], overridden=overridden))
+        }
+        for overridden in (False, True)
+    )
+    return Series(unique_id, batch, Rows.each_of(batch)[unique_id], outliers, overrides, basis)
+
+
+def read_rows(connection: Connection, tables: Tables, series: list[str]) -> dict[str, Rows]:
+    """Those of `series` that have rows, in one scan at most."""
+    tables = with_spellings(connection, tables, series)
+    return Rows.each_of(reader.read_series(connection, tables, Request(series, context=None)))
 
 
 def rehearse(rules: Rules) -> None:

@@ -8,20 +8,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastai.core.panel import Panel
-from forecastai.db.packing import COPY_HEADER, COPY_TRAILER, Coded, Names, copy_binary
+from forecastai.db.packing import COPY_HEADER, COPY_TRAILER, NULL_TEXT, Coded, Names, copy_binary
 from forecastai.db.read.scans import page_ranges
-from forecastai.db.read.spool import ROW, Spool
+from forecastai.db.read.spool import Spool
 
+ROW = np.dtype([("series", "i4"), ("day", "i4"), ("value", "f8")])
 NAMES = st.text("ab é", max_size=3)
 
 
-@given(st.lists(st.lists(NAMES, min_size=1, max_size=40), min_size=1, max_size=6))
-def test_names_are_numbered_as_a_dict_would(pieces):
+@given(st.data(), st.integers(1, 3))
+def test_labels_are_numbered_as_a_dict_would(data, width):
+    labels = st.tuples(*[st.none() | NAMES] * width)
     names, twin = Names(), {}
-    for piece in pieces:
-        codes = names.number("".join(f"{name}\0" for name in piece).encode(), len(piece))
-        assert list(codes) == [twin.setdefault(name, len(twin)) for name in piece]
-    assert names.texts() == list(twin)
+    for piece in data.draw(st.lists(st.lists(labels, min_size=1, max_size=40), min_size=1, max_size=6)):
+        columns = [
+            b"".join((NULL_TEXT if text is None else text.encode()) + b"\0" for text in column)
+            for column in zip(*piece, strict=True)
+        ]
+        assert list(names.number(columns, len(piece))) == [twin.setdefault(row, len(twin)) for row in piece]
+    assert names.labels() == list(twin)
 
 
 @given(st.lists(st.tuples(st.none() | NAMES, st.integers(-(2**31), 2**31 - 1), st.floats()), max_size=10))
@@ -50,13 +55,13 @@ def test_copy_rows_are_those_that_struct_would_pack(rows):
 )
 def test_the_spool_returns_each_row_once_in_its_batch_and_order(pieces, batches):
     with tempfile.TemporaryFile() as file:
-        spool = Spool(file, batches)
+        spool = Spool(file)
         for piece in pieces:
             rows = np.array(piece, ROW)
             spool.put("demand", rows, (rows["series"] % batches).astype(np.uint16))
         for batch in range(batches):
             wanted = [row for piece in pieces for row in piece if row[0] % batches == batch]
-            assert np.frombuffer(b"".join(spool.get("demand", batch)), ROW).tolist() == wanted
+            assert spool.get("demand", ROW, range(batch, batch + 1)).tolist() == wanted
 
 
 @given(st.lists(st.integers(0, 500), max_size=5), st.integers(1, 100))

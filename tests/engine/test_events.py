@@ -132,7 +132,7 @@ def test_a_segment_can_switch_cleaning_on_for_its_series_alone(db, tmp_path):
 
 
 def test_database_file_and_python_agree_on_events_and_segments(db, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "PAGES_PER_BUCKET", 5)
+    monkeypatch.setattr(reading, "BATCH_ROWS", 130)
     frame = panel(30).sort_values(["unique_id", "date"], ignore_index=True)
     picked = np.random.default_rng(0).permutation(len(frame))
     for_all = pd.DataFrame(

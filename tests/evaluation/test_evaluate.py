@@ -9,7 +9,7 @@ import yaml
 
 import forecastai
 from forecastai.core.config_file import load_config, load_settings
-from forecastai.core.settings import Database
+from forecastai.core.settings import Context, Database
 from forecastai.db.connection import open_database
 from forecastai.db.read.sample import read_sample
 from forecastai.evaluation.sampling import draw
@@ -125,7 +125,7 @@ def test_only_the_sample_is_read_from_an_adopted_table(bare, tmp_path, key):
     bare.sql("INSERT INTO forecastai_events (unique_id, date, end_date, kind) "
              "SELECT item, day, day, 'kind ' || item % 3 FROM sales WHERE day = '2024-01-01'")  # fmt: skip
     with open_database(bare.url, Database(**names)) as target:
-        panel, events = read_sample(target, 600, seed=3)  # more than one batch
+        panel, events = read_sample(target, 600, 3, Context())
     everything = read_frame(
         bare.frame("SELECT item AS unique_id, day AS date, units AS qty FROM sales")
     ).panel

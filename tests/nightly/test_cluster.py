@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 
 from forecastai.core import cores
 from forecastai.nightly import cluster, run
+from forecastai.nightly.shard import Shard
 from tests.database import config_file, wait_until
 from tests.samples import panel
 
@@ -49,17 +50,17 @@ def test_a_worker_killed_midway_changes_nothing_in_the_result(db, client, on_clu
     with ThreadPoolExecutor() as pool, psycopg.connect(db.url) as other:
         other.execute("LOCK forecastai_staging")
         running = pool.submit(on_cluster)
-        assert wait_until(lambda: db.one(WAITING) == 2)  # each worker has read its own share
+        assert wait_until(lambda: db.one(WAITING) == 2)  # each worker has read its own shard
         os.kill(next(iter(pids.values())), signal.SIGKILL)
     summary, local = running.result().json, assert_as_a_local_run(db)
     for key in ("series", "rows", "points_flagged", "points_in_events", "warnings", "overrides_applied"):
         assert summary[key] == local[key]
 
 
-def test_a_share_that_is_done_twice_doubles_nothing(db, monkeypatch):
+def test_a_shard_that_is_done_twice_doubles_nothing(db, monkeypatch):
     db.insert(panel(40))
-    clean_shard = run.clean_shard
-    monkeypatch.setattr(run, "clean_shard", lambda *given: [clean_shard(*given) for _ in range(2)][1])
+    clean = Shard.clean
+    monkeypatch.setattr(Shard, "clean", lambda *given: [clean(*given) for _ in range(2)][1])
     assert db.run()["outliers_added"] == len(db.outliers()) >= 40
 
 

@@ -13,9 +13,8 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from forecastai.db import embedded
-from forecastai.db.publish.publishing import Publisher
-from forecastai.nightly import run
-from forecastai.nightly import shard as share
+from forecastai.db.read import scans
+from forecastai.nightly import publication, run, shard
 from tests.database import Database, cli, config_file, wait_until
 from tests.samples import panel, steady
 
@@ -143,46 +142,83 @@ def test_waiting_for_a_lock_times_out(db, tmp_path):
     assert db.state() == before
 
 
-def before(monkeypatch, owner, name, action):
-    """Do `action` each time just before the run calls `owner.name`."""
-    original = getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *given, **named: (action(), original(*given, **named))[1])
+def before(monkeypatch, owner, name, action, times=1):
+    """Do `action` just before the run first calls `owner.name`."""
+    original, left = getattr(owner, name), iter(range(times))
+
+    def hooked(*given, **named):
+        if next(left, None) is not None:
+            action()
+        return original(*given, **named)
+
+    monkeypatch.setattr(owner, name, hooked)
+
+
+def assert_as_a_fresh_run(db):
+    state, again = db.state(), db.run()
+    assert (db.state(), again["rows_written"]) == (state, 0)
 
 
 def test_every_connection_reads_one_snapshot(db, monkeypatch):
-    db.insert(steady(spikes=[5]))
-    before(monkeypatch, run, "clean_shard", lambda: db.insert(steady(spikes=[5], name="late")))
-    assert db.run()["series"] == 1
-    assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty") == 1
+    db.insert(panel())
+    monkeypatch.setattr(scans, "PAGES_PER_RANGE", 1)
+    before(monkeypatch, run, "read_shard", lambda: db.sql("DELETE FROM demand_actuals WHERE qty > 100"))
+    assert db.run("--dry-run", "--workers", 2)["rows"] == 1200
 
 
 @pytest.mark.parametrize("runs_before", [0, 1])
-@pytest.mark.parametrize("moment", [(share, "findings_of"), (Publisher, "publish_run")])
-def test_a_qty_that_changes_after_the_read_gets_its_new_value_and_no_flag(
-    db, monkeypatch, runs_before, moment
-):
-    db.insert(steady(spikes=[5, 10, 20]))
+@pytest.mark.parametrize("moment", [(shard, "_judged_rows"), (run, "publish"), (publication, "check")])
+def test_a_change_after_the_read_is_judged_again(db, monkeypatch, runs_before, moment):
+    db.insert(steady(spikes=[5, 10]))
     for _ in range(runs_before):
         db.run()
-    restate = "UPDATE demand_actuals SET qty = 777 WHERE date IN ('2020-06-01', '2020-07-01')"
-    before(monkeypatch, *moment, lambda: db.sql(restate))
-    db.run()
-    assert list(db.demand().corrected_qty[5:7]) == [777, 777]
-    assert [str(day) for day in db.outliers().date] == ["2020-11-01", "2021-09-01"]
+    before(monkeypatch, *moment, lambda: db.insert(steady(spikes=[7], name="late")))
+    summary = db.run()
+    assert (summary["series"], "judged again" in summary["warnings"][0]) == (2, True)
+    assert list(db.outliers().unique_id) == ["A", "A", "late"]
+    assert_as_a_fresh_run(db)
 
 
-@pytest.mark.parametrize("date", ["2020-06-01", "2020-07-01"], ids=["flagged", "ordinary"])
-def test_a_change_that_commits_while_we_wait_for_its_row_wins(db, date):
-    db.insert(steady(spikes=[5]))
-    with (
-        ThreadPoolExecutor() as pool,
-        holding(db, f"UPDATE demand_actuals SET qty = 777 WHERE date = '{date}'"),
-    ):
+@pytest.mark.parametrize("runs_before", [0, 1])
+@pytest.mark.parametrize(
+    "etl",
+    [
+        "UPDATE demand_actuals SET qty = 7777 WHERE date = '2021-02-22'",
+        "UPDATE demand_actuals SET qty = qty + 1",
+        "WITH old AS (DELETE FROM demand_actuals RETURNING *) "
+        "INSERT INTO demand_actuals SELECT unique_id, date, qty FROM old",
+    ],
+    ids=["new spikes", "restated", "reloaded"],
+)
+def test_an_etl_that_commits_while_we_wait_for_its_rows_is_judged(db, runs_before, etl):
+    demand = panel()
+    db.insert(demand[:-20])
+    for _ in range(runs_before):
+        db.run()
+    db.insert(demand[-20:])
+    with ThreadPoolExecutor() as pool, holding(db, etl):
         running = pool.submit(db.run)
         assert blocked(db)
-    running.result()
-    assert db.one("SELECT corrected_qty FROM demand_actuals WHERE qty = 777") == 777
-    assert len(db.outliers()) == (date == "2020-07-01")
+    assert running.result()["status"] == "published"
+    assert_as_a_fresh_run(db)
+
+
+def test_a_run_gives_up_on_an_etl_that_keeps_changing_its_outliers(db, monkeypatch):
+    db.insert(steady(spikes=[5]))
+    restate = "UPDATE demand_actuals SET qty = qty + 1"
+    before(monkeypatch, run, "publish", lambda: db.sql(restate), times=99)
+    done = db.cli("outliers", "run")
+    assert (done.code, "changed each time" in done.err) == (1, True)
+    assert db.one("SELECT count(corrected_qty) FROM demand_actuals") == len(db.outliers()) == 0
+    assert db.demand().qty[0] == 100 + run.TRIES
+
+
+def test_a_table_that_never_stops_taking_rows_is_published(db, monkeypatch):
+    db.insert(steady(spikes=[5]))
+    sale = "INSERT INTO demand_actuals SELECT 'new ' || count(*), '2024-01-01', 1 FROM demand_actuals"
+    before(monkeypatch, publication, "check", lambda: db.sql(sale), times=99)
+    assert (db.run()["rows_late"], len(db.outliers())) == (1, 1)
+    assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty") == 1
 
 
 @pytest.mark.parametrize(
@@ -196,7 +232,7 @@ def test_a_change_that_commits_while_we_wait_for_its_row_wins(db, date):
 def test_a_standing_flag_goes_however_its_row_changes_during_the_run(db, monkeypatch, change):
     db.insert(steady(spikes=[5]))
     db.run()
-    before(monkeypatch, Publisher, "publish_run", lambda: db.sql(f"{change} WHERE qty = 1000"))
+    before(monkeypatch, run, "publish", lambda: db.sql(f"{change} WHERE qty = 1000"))
     db.run()
     assert len(db.outliers()) == 0
     assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty IS DISTINCT FROM qty") == 0
@@ -208,8 +244,8 @@ def test_rows_reloaded_unchanged_during_the_run_keep_their_corrections(db, monke
     whole = db.state()
     before(
         monkeypatch,
-        Publisher,
-        "publish_run",
+        run,
+        "publish",
         lambda: (db.sql("DELETE FROM demand_actuals"), db.insert(panel())),
     )
     db.run()
@@ -235,7 +271,7 @@ def test_a_truncate_during_the_run_waits_for_it(db, monkeypatch):
             pool.submit(etl.execute, "TRUNCATE demand_actuals")
             assert wait_until(lambda: db.one("SELECT count(*) FROM pg_locks WHERE NOT granted"))
 
-        before(monkeypatch, Publisher, "publish_run", truncate)
+        before(monkeypatch, run, "publish", truncate)
         assert db.run()["rows_written"] == 1200
 
 
@@ -247,8 +283,10 @@ def test_a_truncate_that_gets_between_the_lock_and_the_read_fails_the_run_cleanl
             pool.submit(etl.execute, "TRUNCATE demand_actuals")
             assert wait_until(lambda: db.one("SELECT count(*) FROM pg_locks WHERE NOT granted"))
 
-        before(monkeypatch, run, "clean_shard", truncate)
-        assert db.cli("outliers", "run", "--config", config_file(tmp_path, {"lock_timeout": 0.3})).code == 1
+        before(monkeypatch, run, "read_shard", truncate)
+        monkeypatch.setattr(scans, "PAGES_PER_RANGE", 1)  # so that a second reader connects
+        impatient = config_file(tmp_path, {"lock_timeout": 0.3})
+        assert db.cli("outliers", "run", "--workers", 2, "--config", impatient).code == 1
         etl.rollback()
     assert db.state() == whole
 

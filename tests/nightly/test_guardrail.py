@@ -100,3 +100,28 @@ def test_a_table_that_shrank_by_half_warns_and_stops_a_run_only_on_request(db, t
         == 3
     )
     assert "shrunk from 1,200 rows at run 1 to 600" in db.ok("outliers", "run").err
+
+
+def test_a_look_back_changes_nothing_unless_forced_and_is_no_baseline(db):
+    db.insert(panel())
+    db.sql(BREAK_FEED)
+    db.run(*IQR)
+    state, past = db.state(), ("--as-of", "2020-02-20", *IQR)
+    for scope in ([], ["--series", "S001"]):
+        held = db.cli("outliers", "run", *past, *scope)
+        assert (held.code, "--dry-run looks back" in held.err, db.state()) == (3, True, state)
+    assert db.run("--dry-run", *past)["points_flagged"] < 20
+    db.run("--force", *past)
+    assert len(db.outliers()) < 20
+    db.run("--as-of", "2020-02-21", *IQR)
+    db.run(*IQR)
+    assert db.state() == state
+
+
+def test_a_run_on_one_series_guards_it_alone_and_a_future_date_guards_nothing(db):
+    db.insert(panel())
+    db.run("--as-of", "2020-09-01")
+    db.run("--series", "S001", "--as-of", "2999-01-01")
+    assert db.cli("outliers", "run", "--as-of", "2020-10-01").code == 3
+    db.run("--series", "S002", "--as-of", "2020-10-01")
+    assert db.run()["status"] == "published"

@@ -8,7 +8,6 @@ import pytest
 
 from forecastai.core.settings import Database
 from forecastai.db.connection import open_database
-from forecastai.db.read import export as exporting
 from forecastai.files.formats import delimited
 from forecastai.files.options import ReadOptions
 from forecastai.files.stream import DemandFile
@@ -146,7 +145,6 @@ def test_loads_at_once_double_nothing_without_a_key(db, tmp_path):
 
 @pytest.mark.parametrize("ending", [".csv", ".csv.gz", ".xlsx", ".parquet"])
 def test_an_export_loads_back_unchanged(db, tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(exporting, "SERIES_AT_A_TIME", 2)
     monkeypatch.setattr(export, "EXPORT_ROWS", 3)
     for name in ("007", "=1+1", " a ", 'x,"y"\n\\.\n', "\\.", "NA", "Café"):
         db.sql("INSERT INTO demand_actuals VALUES (%s, %s, 0.1::float8 + 0.2, 1)", (name, FEBRUARY))

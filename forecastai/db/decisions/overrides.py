@@ -1,45 +1,27 @@
-"""Planners' decisions on single rows. They take effect at once, by the same SQL that publishes a run."""
+"""Planners' decisions on single rows. They take effect at once, by the same steps that publish a run."""
 
 import datetime as dt
+import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
 from psycopg import sql
 from psycopg.rows import dict_row
 
-from forecastai.core.errors import ForecastaiError, InputError
+from forecastai.core.errors import ForecastaiError
 from forecastai.db import locks
 from forecastai.db.connection import Connection
-from forecastai.db.publish.publishing import Publisher, unstage
-from forecastai.db.read.series import unknown_series
+from forecastai.db.publish.checking import Extent, check, demand_checksum, refusal, rules_in_play
+from forecastai.db.publish.publishing import Publisher, find_rows, plan
+from forecastai.db.read.series import stored_keys
 from forecastai.db.schema.column_types import as_stored
+from forecastai.db.schema.spellings import respell_records, with_spellings
 from forecastai.db.schema.tables import Tables, statement
-from forecastai.decisions.suggestion import suggestion
+from forecastai.decisions.override import PRECISION, Override, suggestion
 
-Action = Literal["keep", "set", "accept", "clear"]
-
-NO_RUN = 0  # what decisions are staged under; the writing lock keeps them to one transaction at a time
-FEW = 1000  # decisions are looked up by index up to here, and joined by hashing beyond
-# A spreadsheet may have rounded a quantity to two decimals, and a `real` column holds seven digits.
-ROUNDING, PRECISION = 0.00501, 1e-6
-
-
-@dataclass(frozen=True)
-class Override:
-    unique_id: str
-    date: dt.date
-    action: Action
-    value: float | None = (
-        None  # for set; for accept, the suggestion that the planner saw, if not the last run's
-    )
-    reason: str | None = None
-    seen_qty: float | None = None  # if given, a set or accept is refused when qty has changed since
-    source: str = ""  # where it was written, such as "review.xlsx, row 7: ", for messages
-
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self.source}{self.unique_id!r} on {self.date}: {problem} Nothing was stored.")
+RowKey = tuple[str, dt.date]
 
 
 @dataclass(frozen=True)
@@ -48,82 +30,92 @@ class Applied:
     corrected: list[float | None]  # corrected_qty of each row afterwards
 
 
+class DecidedRows:
+    """Some rows as they stand. After `begin_deciding`, change their overrides and then `publish`."""
+
+    def __init__(self, connection: Connection, tables: Tables, keys: Sequence[RowKey]) -> None:
+        self.connection, self.tables, self.extent = connection, tables, Extent.of_rows(tables, keys)
+        self._checksum = demand_checksum(connection, tables, self.extent.series)
+        found = find_rows(connection, tables, keys, self.extent.series)
+        [(rows,)] = connection.execute(tables.sql(statement("decisions/standing_rows"), found=found))
+        self.rows: dict[RowKey, dict[str, Any]] = {
+            (row["unique_id"], dt.date.fromisoformat(row["date"])): row
+            for row in json.loads(rows, parse_int=float)
+        }
+        judged = "SELECT * FROM jsonb_populate_recordset(NULL::{staging}, {rows}) WHERE qty IS NOT NULL"
+        self.judged = tables.sql(judged, rows=rows)
+        plan(connection, lookups=self.extent.is_small)
+
+    def publish(self) -> dict[RowKey, float]:
+        """Returns the corrected_qty of each row that has a quantity."""
+        connection, tables = self.connection, self.tables
+        publisher = Publisher(connection, tables, self.judged, self.extent)
+        _, outliers = publisher.write(None, [sql.SQL("true")])
+        if fault := check(connection, tables, self.extent, self._checksum, outliers):
+            if rules_in_play(connection, tables, fault):
+                raise refusal(connection, tables, fault)
+            raise ForecastaiError(
+                "The demand changed while the decisions were being stored. Nothing was. Try again."
+            )
+        decided = tables.sql(
+            "SELECT unique_id, date, coalesce(target, qty) FROM ({rows}) s", rows=publisher.decided
+        )
+        return {(name, date): value for name, date, value in connection.execute(decided)}
+
+
+def begin_deciding(connection: Connection, tables: Tables, series: Sequence[str]) -> Tables:
+    """Keep runs and other planners from writing. Returns `tables` with the spellings of these series."""
+    locks.wait_for(connection, locks.WRITING, tables.own_schema)
+    tables = with_spellings(connection, tables, sorted(set(series)))
+    respell_records(connection, tables)
+    return tables
+
+
 def apply_overrides(
     connection: Connection, tables: Tables, overrides: Sequence[Override], author: str
 ) -> Applied:
     """Store and apply all of `overrides`, which name distinct rows. On an error, roll back."""
-    locks.wait_for(connection, locks.WRITING, tables.own_schema)
-    series = sorted({override.unique_id for override in overrides})
-    unknown = set(unknown_series(connection, tables, series))
-    publisher, few = Publisher(connection, tables, NO_RUN, series), len(overrides) <= FEW
-    keys = {"ids": [o.unique_id for o in overrides], "dates": [o.date for o in overrides], "run": NO_RUN}
-
-    present = [override for override in overrides if override.unique_id not in unknown]
-    publisher.plan(lookups=few and tables.indexed)
-    stage = tables.sql(
-        statement("decisions/stage_decisions"),
-        ids=[override.unique_id for override in present],
-        dates=[override.date for override in present],
-        run=NO_RUN,
-        scope=tables.in_series(None if tables.indexed else sorted(set(series) - unknown)),
-    )
-    rows = {(name, date): rest for name, date, *rest in connection.execute(stage)}
-    known = connection.execute(
-        tables.sql("SELECT unique_id, date FROM {overrides} d WHERE {own}", own=tables.in_own(series))
-    )
-    standing = set(known)
-    values = [_value(o, rows.get((o.unique_id, o.date)), o.unique_id in unknown, standing) for o in overrides]
-    _require_storable(connection, tables, overrides, values)
-
-    asked = {
-        "actions": [o.action for o in overrides],
-        "values": values,
-        "reasons": [o.reason for o in overrides],
-    }
-    changed = connection.execute(
-        tables.sql(statement("decisions/store_decisions"), **keys, **asked, author=author)
-    ).rowcount
-    publisher.series = sorted(set(series) - unknown)
-    publisher.write_rows()
-    decided = tables.sql(
-        "SELECT unique_id, date, coalesce(target, qty) FROM ({decided}) s", decided=publisher.decided
-    )
-    corrected = {(name, date): value for name, date, value in connection.execute(decided)}
-    if len(corrected) < sum(qty is not None for _, qty, *_ in rows.values()):
-        raise ForecastaiError(
-            "The demand changed while the decisions were being stored. Nothing was. Try again."
+    tables = begin_deciding(connection, tables, [override.unique_id for override in overrides])
+    overrides = [replace(override, unique_id=tables.key.id_of(override.unique_id)) for override in overrides]
+    keys = [(override.unique_id, override.date) for override in overrides]
+    rows = DecidedRows(connection, tables, keys)
+    standing = set(
+        connection.execute(
+            tables.sql("SELECT unique_id, date FROM {overrides} d WHERE {own}", own=rows.extent.own)
         )
-    named = "(d.unique_id, d.date) IN (SELECT * FROM unnest({ids}::text[], {dates}::date[]))"
-    publisher.record_outliers(tables.sql(named, **keys), lookups=few)
-    unstage(connection, tables, NO_RUN)
-    return Applied(changed, [corrected.get((o.unique_id, o.date)) for o in overrides])
+    )
+    # An override can be cleared even if its row has gone.
+    values = [
+        None if override.action == "clear" and key in standing else _value(override, rows)
+        for key, override in zip(keys, overrides, strict=True)
+    ]
+    _require_storable(connection, tables, overrides, values)
+    store = tables.sql(
+        statement("decisions/store_decisions"),
+        ids=[override.unique_id for override in overrides],
+        dates=[override.date for override in overrides],
+        actions=[override.action for override in overrides],
+        values=values,
+        reasons=[override.reason for override in overrides],
+        author=author,
+        judged=rows.judged,
+    )
+    changed = connection.execute(store).rowcount
+    return Applied(changed, list(map(rows.publish().get, keys)))
 
 
-def _value(override: Override, row: list | None, unknown: bool, standing: set[tuple]) -> float | None:
+def _value(override: Override, rows: DecidedRows) -> float | None:
     """The value to store for a decision, or the reason that it cannot be taken."""
-    if override.action == "clear" and (override.unique_id, override.date) in standing:
-        return None  # even if its row has gone from the demand table
+    row = rows.rows.get((override.unique_id, override.date))
     if row is None:
-        raise override.error("there is no such series." if unknown else "the series has no row on that date.")
-    copies, qty, *verdict = row
-    if copies > 1:
-        raise override.error(f"the series has {copies} rows on that date.")
-    if qty is None:
+        known = override.unique_id in stored_keys(rows.connection, rows.tables, [override.unique_id])
+        raise override.error("the series has no row on that date." if known else "there is no such series.")
+    if row["copies"] > 1:
+        raise override.error(f"the series has {row['copies']:.0f} rows on that date.")
+    if row["qty"] is None:
         raise override.error("the row has no quantity.")
-    if override.action in ("keep", "clear"):
-        return None
-    seen = override.seen_qty
-    if seen is not None and not math.isclose(seen, qty, rel_tol=PRECISION, abs_tol=ROUNDING):
-        raise override.error(f"the decision was made for a qty of {seen:g}, but it is {qty:g} now.")
-    if override.action == "accept" and override.value is None:
-        if (suggested := suggestion(qty, *verdict)) is None:
-            raise override.error("the last run did not flag this qty, so there is no suggestion to accept.")
-        return suggested
-    if override.value is None or not math.isfinite(override.value):
-        raise override.error("the value to set is not a number.")
-    if override.value < 0 <= qty:
-        raise override.error("a sale cannot be set to a negative quantity.")
-    return float(override.value)
+    suggested = suggestion(row["qty"], row["suggested"], row["expected"], row["correction_method"])
+    return override.value_for(row["qty"], suggested)
 
 
 def _require_storable(

@@ -2,7 +2,7 @@ WITH asked AS MATERIALIZED (
     SELECT a.*, s.qty, s.suggested, s.correction_method
     FROM unnest({ids}::text[], {dates}::date[], {actions}::text[], {values}::float8[], {reasons}::text[])
          AS a(unique_id, date, action, value, reason)
-    LEFT JOIN {staging} s ON s.run_id = {run} AND (s.unique_id, s.date) = (a.unique_id, a.date)
+    LEFT JOIN ({judged}) s ON (s.unique_id, s.date) = (a.unique_id, a.date)
 ), cleared AS (
     DELETE FROM {overrides} o USING asked a
     WHERE a.action = 'clear' AND (o.unique_id, o.date) = (a.unique_id, a.date)

@@ -1,16 +1,17 @@
 """Taking back a planner's decision."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from forecastai.db import locks
+from psycopg.rows import dict_row
+
 from forecastai.db.connection import Connection
-from forecastai.db.decisions.overrides import NO_RUN, Override, apply_overrides
-from forecastai.db.publish.publishing import Publisher, unstage
-from forecastai.db.review import Record, read_overrides
+from forecastai.db.decisions.overrides import DecidedRows, apply_overrides, begin_deciding
 from forecastai.db.schema.tables import Tables, statement
+from forecastai.decisions.override import Override
 
-DECISION = ("action", "value", "original_qty", "reason", "author", "decided_at")
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Change:
 
 def decide(connection: Connection, tables: Tables, override: Override, author: str) -> Change:
     """Apply one decision, and return what `undo` needs."""
+    tables = begin_deciding(connection, tables, [override.unique_id])
+    override = replace(override, unique_id=tables.key.id_of(override.unique_id))
     before = _standing(connection, tables, override.unique_id, override.date)
     apply_overrides(connection, tables, [override], author)
     return Change(override, before, _standing(connection, tables, override.unique_id, override.date))
@@ -31,30 +34,25 @@ def decide(connection: Connection, tables: Tables, override: Override, author: s
 
 def undo(connection: Connection, tables: Tables, change: Change, author: str) -> bool:
     """Put back the override that `change` replaced. False, and nothing done, if another has come since."""
-    name, date = change.asked.unique_id, change.asked.date
+    tables = begin_deciding(connection, tables, [change.asked.unique_id])
+    name, date = tables.key.id_of(change.asked.unique_id), change.asked.date
     if _standing(connection, tables, name, date) != change.after:
         return False
     if change.before is None:
         apply_overrides(connection, tables, [Override(name, date, "clear")], author)
         return True
     # Deciding afresh would revive a stale override, and give an accept today's suggestion.
-    publisher = Publisher(connection, tables, NO_RUN, [name])
-    publisher.plan(lookups=tables.indexed)
-    keys = {"ids": [name], "dates": [date], "run": NO_RUN}
+    row, restore = DecidedRows(connection, tables, [(name, date)]), statement("decisions/restore_override")
     connection.execute(
-        tables.sql(statement("decisions/stage_decisions"), **keys, scope=tables.in_series([name]))
+        tables.sql(restore, **change.before, name=name, on=date, judged=row.judged, undone_by=author)
     )
-    restore = statement("decisions/restore_override")
-    connection.execute(tables.sql(restore, **change.before, name=name, on=date, run=NO_RUN, undone_by=author))
-    publisher.write_rows()
-    row = tables.sql("(d.unique_id, d.date) = ({name}, {on})", name=name, on=date)
-    publisher.record_outliers(row, lookups=True)
-    unstage(connection, tables, NO_RUN)
+    row.publish()
     return True
 
 
 def _standing(connection: Connection, tables: Tables, unique_id: str, date: dt.date) -> Record | None:
-    """The row's override, which nobody else can change until the transaction ends."""
-    locks.wait_for(connection, locks.WRITING, tables.own_schema)
-    found = read_overrides(connection, tables, unique_id).get(date)
-    return found and {key: found[key] for key in DECISION}
+    query = """SELECT action, value, original_qty, reason, author, decided_at FROM {overrides}
+               WHERE (unique_id, date) = ({name}, {on})"""
+    return (
+        connection.cursor(row_factory=dict_row).execute(tables.sql(query, name=unique_id, on=date)).fetchone()
+    )

@@ -1,10 +1,7 @@
--- Each staged row with its planner's override laid over it. A keep holds whatever qty is now; a set or
--- accept holds only for the qty that the planner saw. `target` is NULL where corrected_qty is just qty.
-SELECT s.*, o.reason AS note, held.action,
+-- Each judged row with the override that applies to it. `target` is NULL where corrected_qty is just qty.
+SELECT s.unique_id, s.date, s.qty, s.stored, s.place, s.suggested, s.detection_method, s.correction_method,
+       s.z_score, s.lower_bound, s.upper_bound, s.expected, s.reason, o.action, o.reason AS note,
        CASE WHEN chosen.value <> s.qty THEN nullif({chosen_as_stored}, s.qty) END AS target
-FROM (SELECT ctid AS staged_at, * FROM {staging} s WHERE {ours}) s
--- A full join is always hashed, whatever the planner expects. A plain IS NOT NULL below would undo that.
-FULL JOIN (SELECT * FROM {overrides} d WHERE {own}) o ON (o.unique_id, o.date) = (s.unique_id, s.date),
-LATERAL (SELECT CASE WHEN o.action = 'keep' OR o.original_qty = s.qty THEN o.action END AS action) held,
-LATERAL (SELECT CASE WHEN held.action IS NULL THEN s.suggested ELSE o.value END AS value) chosen
-WHERE num_nonnulls(s.qty) = 1
+FROM ({judged}) s
+LEFT JOIN {overrides} o ON (o.unique_id, o.date) = (s.unique_id, s.date) AND {applies},
+LATERAL (SELECT CASE WHEN o.action IS NULL THEN s.suggested ELSE o.value END AS value) chosen

@@ -1,131 +1,102 @@
-"""Turning staged rows into corrected_qty and detected_outliers, inside the caller's transaction."""
+"""The one way in which corrected_qty and detected_outliers are written, for a run and for a planner alike.
 
-from collections.abc import Sequence
+It works inside the caller's transaction, which holds the writing lock and must `check` before it commits.
+"""
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from psycopg import Cursor, errors, sql
+from psycopg import Cursor, sql
+from psycopg.sql import Composable
 
-from forecastai.core.errors import ForecastaiError
-from forecastai.db import locks
 from forecastai.db.connection import Connection, set_local
-from forecastai.db.publish.snapshots import Snapshot
+from forecastai.db.publish.checking import CHECKSUM, Checksum, Extent
 from forecastai.db.schema.column_types import as_stored
 from forecastai.db.schema.tables import Tables, statement
 
-DEADLOCK_TRIES = 3  # an ETL that updates rows in another order than ours can deadlock with us
-# `s` is staged by this run. Said three times in a way that the planner cannot see through, it expects a
-# handful of rows, whatever its statistics. It then always hashes the staged rows, or loops over them,
-# rather than the demand table.
-OURS = "(s.run_id + 0, s.run_id + 1, s.run_id + 2) = ({run}, {run} + 1, {run} + 2)"
-
 
 @dataclass(frozen=True)
-class Published:
+class Written:
     rows_written: int = 0
     outliers_added: int = 0
     outliers_updated: int = 0
     outliers_removed: int = 0
-    overrides_applied: int = 0
-    overrides_stale: int = 0
 
 
 class Publisher:
-    """The steps of publishing the rows staged under `run_id`, which lie within `series` (None is all)."""
+    """Makes both tables show the `judged` rows, with overrides laid over them, and no others in the extent.
 
-    def __init__(
-        self, connection: Connection, tables: Tables, run_id: int, series: Sequence[str] | None
-    ) -> None:
-        self.connection, self.tables, self.run_id, self.series = connection, tables, run_id, series
+    `judged` is a query with the columns of the staging table.
+    """
+
+    def __init__(self, connection: Connection, tables: Tables, judged: Composable, extent: Extent) -> None:
+        self.connection, self.tables, self.judged, self.extent = connection, tables, judged, extent
         chosen = as_stored(sql.SQL("chosen.value"), tables.corrected)
-        self.undisturbed = False
-        self.ours = tables.sql(OURS, run=run_id)
-        self.decided = tables.sql(
-            statement("publish/decided"), ours=self.ours, own=tables.in_own(series), chosen_as_stored=chosen
-        )
+        self.decided = tables.sql(statement("publish/decided"), judged=judged, chosen_as_stored=chosen)
+        self.loose = tables.sql(statement("publish/loose"))
 
-    def publish_run(self, snapshot: Snapshot, shares: int, first_bare_page: int | None) -> Published:
-        """Make both tables whole for the scope of a run that read `snapshot` and staged `shares`.
+    def write(self, run_id: int | None, loose: Iterable[Composable]) -> tuple[Written, Checksum]:
+        """Returns what changed, and the checksum that the outliers in the extent should now have.
 
-        `first_bare_page` is where rows with no corrected_qty start, or None if lapsed rows were not staged.
+        `loose` are conditions that between them find the rows whose corrected_qty must go back to qty.
         """
-        locks.wait_for(self.connection, locks.WRITING, self.tables.own_schema)
-        # If nobody but our shares has written, the table is as we read it and need not be searched again.
-        self.undisturbed = first_bare_page is not None and snapshot.writers_since(self.connection) == shares
-        for _ in range(DEADLOCK_TRIES - 1):
-            try:
-                with self.connection.transaction():
-                    return self._publish_run(first_bare_page)
-            except errors.DeadlockDetected:
-                self.undisturbed = False
-        return self._publish_run(first_bare_page)
+        plan(self.connection, lookups=self.extent.is_small)
+        repeated = 0 if self._outliers_are_keyed() else self._execute("drop_repeated_outliers").rowcount
+        [(added, updated, removed, checksum)] = self._execute(
+            "record_outliers", run=run_id, checksum=sql.SQL(CHECKSUM)
+        )
+        rows = self._write_corrections() + sum(map(self.copy_qty, loose)) if self.tables.writable else 0
+        return Written(rows, added, updated, removed + repeated), checksum
 
-    def _publish_run(self, first_bare_page: int | None) -> Published:
-        own, scope = self.tables.in_own(self.series), self.tables.in_series(self.series)
-        if self.undisturbed:
-            written = self.write_rows()
-            if first_bare_page:
-                place = f"({first_bare_page},0)"
-                scope = self.tables.sql("{scope} AND d.ctid >= {place}::tid", scope=scope, place=place)
-            written += self._execute("copy_to_bare_rows", scope).rowcount
-        else:
-            self._stage_late_overrides(own)
-            written = self.step("reset_rows", scope)[0] + self.write_rows()
-        outliers, overrides = self.record_outliers(own), self.step("review_overrides", own)
-        self.connection.execute(self.tables.sql("DELETE FROM {staging}"))  # with what killed runs left
-        return Published(written, *outliers, *overrides)
+    def copy_qty(self, among: Composable) -> int:
+        plan(self.connection, lookups=self.tables.indexed)
+        copy = "UPDATE {demand} d SET {corrected_column} = {copy} WHERE {among} AND {inside} AND {loose}"
+        query = self.tables.sql(copy, among=among, inside=self.extent.demand, loose=self.loose)
+        return self.connection.execute(query).rowcount
 
-    def write_rows(self) -> int:
-        scope = None if self.tables.indexed else self.series
-        written, undone = self.step("write_rows", self.tables.in_series(scope), lookups=self.tables.indexed)
-        if undone:
-            table, column = self.tables.demand.label, self.tables.corrected.name
-            raise ForecastaiError(
-                f"A trigger on {table} overwrites {column}, so corrections cannot be stored."
-            )
+    def note_overrides(self) -> tuple[int, int]:
+        """For a run. Returns how many overrides apply, and how many are stale."""
+        plan(self.connection, lookups=False)
+        own = self.tables.in_own(self.extent.series, "o")
+        [(applied, stale)] = self._execute("note_overrides", judged=self.judged, own=own)
+        return applied, stale
+
+    def _outliers_are_keyed(self) -> bool:
+        """Whether the table itself rules out two rows for one date, as the one that we create does."""
+        query = """SELECT FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+                   WHERE c.oid = %s::regclass AND NOT relhassubclass
+                     AND pg_get_constraintdef(pg_constraint.oid) = 'PRIMARY KEY (unique_id, date)'"""
+        return bool(self.connection.execute(query, (self.tables.sql("{outliers}").as_string(),)).rowcount)
+
+    def _write_corrections(self) -> int:
+        plan(self.connection, lookups=True)
+        [(written, placed, due)] = self._execute("write_by_place")
+        if written < due:
+            plan(self.connection, lookups=self.tables.indexed)
+            scope = self.tables.in_series(None if self.tables.indexed else self.extent.series)
+            written += self._execute("write_by_key", some_moved=written < placed, scope=scope).rowcount
         return written
 
-    def record_outliers(self, scope: sql.Composable, lookups: bool = False) -> tuple[int, int, int]:
-        """The rows added to, updated in and removed from detected_outliers."""
-        (repeated,) = self.step("drop_repeated_outliers", scope, lookups)
-        added, updated, removed = self.step("record_outliers", scope, lookups)
-        return added, updated, removed + repeated
-
-    def step(self, name: str, scope: sql.Composable, lookups: bool = False) -> tuple:
-        """Run db/sql/NAME.sql and return its one row."""
-        return self._execute(name, scope, lookups).fetchall()[0]
-
-    def _execute(self, name: str, scope: sql.Composable, lookups: bool = False) -> Cursor:
-        self.plan(lookups)
-        query = self.tables.sql(
-            statement(f"publish/{name}"),
-            run=self.run_id,
-            ours=self.ours,
-            decided=self.decided,
-            scope=scope,
-            lookups=lookups,
-            undisturbed=self.undisturbed,
-            # A NULL qty cannot be copied to a column that refuses NULL.
-            storable=self.tables.sql("{d_qty} IS NOT NULL" if self.tables.corrected.not_null else "true"),
-        )
-        return self.connection.execute(query)
-
-    def plan(self, lookups: bool) -> None:
-        """Allow only joins that stay linear however wrong the planner is about the staging table's size.
-
-        Those are hash joins and, with `lookups`, loops over an index.
-        """
-        set_local(self.connection, enable_nestloop="on" if lookups else "off", enable_mergejoin="off")
-
-    def _stage_late_overrides(self, own: sql.Composable) -> None:
-        unstaged = """SELECT unique_id, date FROM {overrides} d WHERE {own}
-                      EXCEPT SELECT unique_id, date FROM {staging} WHERE run_id = {run}"""
-        query = self.tables.sql(unstaged, own=own, run=self.run_id)
-        if keys := self.connection.execute(query).fetchall():
-            ids, dates = map(list, zip(*keys, strict=True))
-            self.plan(self.tables.indexed)
-            stage = statement("publish/stage_late_overrides")
-            self.connection.execute(self.tables.sql(stage, run=self.run_id, ids=ids, dates=dates))
+    def _execute(self, name: str, **values: object) -> Cursor:
+        given = {"decided": self.decided, "own": self.extent.own, **values}
+        return self.connection.execute(self.tables.sql(statement(f"publish/{name}"), **given))
 
 
-def unstage(connection: Connection, tables: Tables, run_id: int) -> None:
-    connection.execute(tables.sql("DELETE FROM {staging} WHERE run_id = {run}", run=run_id))
+def plan(connection: Connection, lookups: bool) -> None:
+    """Allow only joins that stay linear, since the planner has no statistics of the rows just staged.
+
+    Those are hash joins and, with `lookups`, loops over an index.
+    """
+    set_local(connection, enable_nestloop="on" if lookups else "off", enable_mergejoin="off")
+
+
+def find_rows(
+    connection: Connection, tables: Tables, keys: Sequence[tuple[str, dt.date]], series: Sequence[str] | None
+) -> Composable:
+    """A query, to be run next, for the `unique_id`, `date`, `copies` and `qty` of the keys with rows."""
+    plan(connection, lookups=tables.indexed)
+    keys = [key for key in keys if tables.key.readings(key[0])]
+    ids, dates = [name for name, _ in keys], [date for _, date in keys]
+    scope = tables.in_series(None if tables.indexed else series)
+    return tables.sql(statement("publish/find_rows"), ids=ids, dates=dates, scope=scope)

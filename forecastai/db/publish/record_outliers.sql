@@ -1,24 +1,26 @@
 -- Make detected_outliers equal to the decided rows, touching only the rows that differ.
-WITH standing AS (
+WITH standing AS MATERIALIZED (
     SELECT unique_id, date, qty AS original_value, coalesce(target, qty) AS corrected_value,
            coalesce(detection_method, 'manual') AS detection_method,
            coalesce('override_' || action, correction_method) AS correction_method,
            z_score, lower_bound, upper_bound, expected,
            coalesce(reason, note, 'decided by a planner') AS reason,
-           CASE WHEN suggested IS NOT NULL THEN nullif({run}, 0) END AS run_id
+           CASE WHEN suggested IS NOT NULL THEN {run}::bigint END AS run_id
     FROM ({decided}) s
     WHERE suggested IS NOT NULL OR action IS NOT NULL
 ), differing AS MATERIALIZED (
-    SELECT o.at, n.*
+    SELECT o.member, o.at, n.*
     FROM standing n
-    FULL JOIN (SELECT ctid AS at, * FROM {outliers} d WHERE {scope}) o USING (unique_id, date)
+    -- A ctid is unique only within one child of a table.
+    FULL JOIN (SELECT tableoid AS member, ctid AS at, * FROM {outliers} d WHERE {own}) o USING (unique_id, date)
     WHERE (n.original_value, n.corrected_value, n.detection_method, n.correction_method,
            n.z_score, n.lower_bound, n.upper_bound, n.expected, n.reason)
           IS DISTINCT FROM
           (o.original_value, o.corrected_value, o.detection_method, o.correction_method,
            o.z_score, o.lower_bound, o.upper_bound, o.expected, o.reason)
 ), removed AS (
-    DELETE FROM {outliers} WHERE ctid = ANY (ARRAY(SELECT at FROM differing WHERE unique_id IS NULL))
+    DELETE FROM {outliers} o USING differing n
+    WHERE (o.tableoid, o.ctid) = (n.member, n.at) AND n.unique_id IS NULL
 ), updated AS (
     UPDATE {outliers} o
     SET (original_value, corrected_value, detection_method, correction_method,
@@ -27,7 +29,7 @@ WITH standing AS (
          n.z_score, n.lower_bound, n.upper_bound, n.expected, n.reason,
          CASE WHEN n.detection_method <> 'manual' THEN coalesce(o.run_id, n.run_id) END)
     FROM differing n
-    WHERE o.ctid = n.at AND n.unique_id IS NOT NULL
+    WHERE (o.tableoid, o.ctid) = (n.member, n.at) AND n.unique_id IS NOT NULL
 ), added AS (
     INSERT INTO {outliers} (unique_id, date, original_value, corrected_value, detection_method,
                             correction_method, z_score, lower_bound, upper_bound, expected, reason, run_id)
@@ -37,5 +39,6 @@ WITH standing AS (
 )
 SELECT count(*) FILTER (WHERE at IS NULL),
        count(*) FILTER (WHERE at IS NOT NULL AND unique_id IS NOT NULL),
-       count(*) FILTER (WHERE unique_id IS NULL)
+       count(*) FILTER (WHERE unique_id IS NULL),
+       (SELECT {checksum} FROM standing)
 FROM differing

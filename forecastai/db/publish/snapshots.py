@@ -1,28 +1,47 @@
-"""The snapshot that a run reads, and whether anyone has written since."""
+"""The state of the database that one try of a run judges."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from forecastai.db.connection import Connection
+from forecastai.db.connection import Connection, Target, set_local, transaction
+from forecastai.db.publish.checking import Checksum, demand_checksum, demand_sum
 from forecastai.db.schema.tables import Tables
 
-# Transactions that have ended: all that were given a number, less those still open.
-ENDED = """pg_snapshot_xmax(pg_current_snapshot())::text::bigint
-           - (SELECT count(*) FROM pg_snapshot_xip(pg_current_snapshot()))"""
+# TRUNCATE ignores snapshots, so it is locked out first. LOCK TABLE would not take every kind of source.
+LOCK = "SELECT FROM {demand} LIMIT 0"
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    name: str  # for other connections to import, until the transaction that took it ends
-    ended: int
+    name: str  # for other connections to import
+    connection: Connection  # one that has
+    oldest_writer: str  # every transaction before this one had ended
 
-    def writers_since(self, connection: Connection) -> int:
-        """How many writing transactions, anywhere on the server, have ended since it was taken."""
-        [(ended,)] = connection.execute(f"SELECT {ENDED}")
-        return ended - self.ended
+    def checksum(self, tables: Tables, series: Sequence[str] | None) -> Checksum:
+        """Of the demand as it was judged. It is worked out while a run writes, so it keeps to one core."""
+        set_local(self.connection, max_parallel_workers_per_gather=0)
+        return demand_checksum(self.connection, tables, series)
+
+    def is_current(
+        self, connection: Connection, tables: Tables, series: Sequence[str] | None, checksum: Checksum
+    ) -> bool:
+        """Whether `connection` sees these series, which had this checksum, with no row written since."""
+        query = """SELECT {sum} IS NOT DISTINCT FROM {checksum}::numeric
+                          AND NOT bool_or(age(d.xmin) <= age({oldest}::xid))
+                   FROM {demand} d WHERE {named}"""
+        values = {"checksum": checksum, "oldest": self.oldest_writer, "named": tables.in_series(series)}
+        [(current,)] = connection.execute(tables.sql(query, sum=demand_sum(tables), **values))
+        return bool(current)
 
 
-def take_snapshot(connection: Connection, tables: Tables) -> Snapshot:
-    # TRUNCATE ignores snapshots, so it is locked out first.
-    connection.execute(tables.sql("LOCK TABLE {demand} IN ACCESS SHARE MODE"))
-    [(name, ended)] = connection.execute(f"SELECT pg_export_snapshot(), {ENDED}")
-    return Snapshot(name, ended)
+@contextmanager
+def take_snapshot(target: Target, connection: Connection, tables: Tables) -> Iterator[Snapshot]:
+    """`connection` may not be in a savepoint, and keeps the snapshot alive until its transaction ends."""
+    connection.execute(tables.sql(LOCK))
+    [(name, oldest)] = connection.execute(
+        "SELECT pg_export_snapshot(), pg_snapshot_xmin(pg_current_snapshot())::xid::text"
+    )
+    with transaction(target, name) as reading:
+        reading.execute(tables.sql(LOCK))  # now, before a TRUNCATE can queue ahead of it
+        yield Snapshot(name, reading, oldest)

@@ -1,151 +1,241 @@
-"""Gathering scanned rows into batches of whole series."""
+"""The one reader of demand: scanned rows are parked on disk, and come back as batches of whole series."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import compress
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import compress, pairwise
+from queue import SimpleQueue
 from typing import BinaryIO
 
 import numpy as np
+from psycopg.sql import Composed
 
-from forecastai.core.panel import Events, Floats, Ints, Panel, row_keys, to_day
+from forecastai.core.errors import ForecastaiError
+from forecastai.core.panel import FIRST_DAY, LAST_DAY, Events, Floats, Ints, Panel, by_day, row_keys
+from forecastai.core.series import latest_values
 from forecastai.db.connection import Connection
-from forecastai.db.packing import Names
-from forecastai.db.read.scans import NO_PAGE, Answer, Piece, Shard, plan_scans
-from forecastai.db.read.spool import ROW, Rows, Spool
-from forecastai.db.schema.catalog import page_counts
+from forecastai.db.decisions.attributes import LoadedAttributes
+from forecastai.db.decisions.events import shared_events
+from forecastai.db.read import scans
+from forecastai.db.read.labels import Labels, SeriesIndex, Together
+from forecastai.db.read.request import Request, plan_scans
+from forecastai.db.read.scans import NO_PAGE, Piece, Scan, Stream
+from forecastai.db.read.spool import BUCKETS, Rows, Spool, taken
 from forecastai.db.schema.tables import Tables
+from forecastai.db.threads import in_order
 
-BATCH_ROWS = 600_000  # the most in one batch, which then takes about 100 MB to clean
-PAGES_PER_BUCKET = 3200  # a page holds at most 185 demand rows, so a bucket is usually one batch
-SERIES_PER_BUCKET = 500  # when series are named, and their size is unknown
-MAX_BUCKETS = 65_535  # the spool numbers them in 16 bits
-KIND = 2**22  # an event's value is its length in days plus this times the number of its kind
+BATCH_ROWS = 600_000  # about the most in one batch, which then takes 100 MB to clean
 
 
 @dataclass(frozen=True)
 class Batch:
     panel: Panel
-    groups: Ints  # per series
-    events: Events
-    stored: Floats  # per row: corrected_qty where it differs from qty, else NaN
-    places: Floats  # for those rows: 65,536 times the page, plus the line
-    overridden: Ints  # the rows that have an override
+    events: Events | None
+    corrected: Floats  # per row, as downstream reads it. Empty in a run.
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What earlier runs and planners have left on the rows of a batch."""
+
+    overridden: Ints  # rows of the panel
+    corrected: Ints  # the rows whose corrected_qty differs from qty,
+    values: Floats  # what it is,
+    places: Ints  # and where in the table they lie
 
 
 class Reader:
-    """Fetch each of `scans` and `park` its answer; then take each of `batches()`, from any thread.
-
-    Series to which `group` gives one number are kept to few batches, so that they are cleaned together.
-    """
+    """Call `read`. Then `load` each of `parts()`, as often as needed and from any thread."""
 
     def __init__(
         self,
         connection: Connection,
         tables: Tables,
-        share: Shard,
-        scratch: BinaryIO,
-        group: Callable[[Sequence[str]], Ints] = lambda ids: np.zeros(len(ids), np.int64),
+        request: Request,
+        file: BinaryIO,
+        together: Together | None,
     ) -> None:
-        self.scans, self._group = list(plan_scans(connection, tables, share)), group
-        self.rows_without_key, self.first_bare_page = 0, NO_PAGE
-        by_size = sum(page_counts(connection, tables.demand)) // (PAGES_PER_BUCKET * share.of)
-        buckets = by_size if share.series is None else len(share.series) // SERIES_PER_BUCKET
-        self.buckets = min(buckets + 1, MAX_BUCKETS)
-        self._spool, self._names, self._next_bucket = Spool(scratch, self.buckets), Names(), 0
-        # By series number:
-        self._ids: list[str] = []
-        self._groups, self._buckets = np.empty(0, np.int64), np.empty(0, np.uint16)
-        self._kinds: dict[str, int] = {}
-        for_all = tables.sql("SELECT date, end_date - date, kind FROM {events} WHERE unique_id IS NULL")
-        shared = [
-            (-1, to_day(day), days + KIND * self._kind(kind))
-            for day, days, kind in connection.execute(for_all)
-        ]
-        self._events_for_all = np.array(shared, ROW)
+        self.connection, self.tables, self.request = connection, tables, request
+        self.index, self._spool = SeriesIndex(tables.key, together), Spool(file)
+        self.rows_by_day, self.rows_without_key, self.first_bare_page = Counter[int](), 0, NO_PAGE
+        self._sizes = np.zeros(0, np.int64)  # the rows of each series
+        self._paged: list[tuple[Scan, Composed]] = []
+        self._unpaged: list[Scan] = []
+        self._streams: dict[str, tuple[Labels, np.dtype]] = {}
+        for scan, pages in plan_scans(connection, tables, request):
+            if pages:
+                self._paged += [
+                    (scan, query) for query in scan.by_pages(pages, scans.PAGES_PER_RANGE * request.shards)
+                ]
+            else:
+                self._unpaged.append(scan)
+            for stream in scan.streams:
+                width = len(tables.key.columns) if stream.name == "demand" else 1
+                self._streams[stream.name] = Labels(self.index, width), _layout(stream)
 
-    def park(self, answer: Answer) -> None:
-        self.first_bare_page = min(self.first_bare_page, answer.first_bare_page)
-        for piece in answer.pieces:
-            if len(piece.days):
-                rows = self._rows(piece)
-                self._spool.put(piece.stream, rows, self._buckets.take(rows["series"]))
+    @property
+    def useful_connections(self) -> int:
+        return len(self._paged)
 
-    def batches(self) -> list[Callable[[], Batch]]:
-        """A function that loads each batch. A bucket with too many rows gives several."""
-        order = np.argsort(self._buckets, kind="stable")
-        members = np.split(order, np.searchsorted(self._buckets[order], np.arange(1, self.buckets)))
-        self._ranks, loaders = np.empty(len(order), np.int32), []
-        for bucket, series in enumerate(members):
-            parts = min(-(-int(self._spool.sizes[bucket]) // BATCH_ROWS), len(series))
-            self._ranks[series] = np.arange(len(series))
-            loaders += [
-                partial(self._batch, bucket, series[part::parts], part, parts) for part in range(parts)
-            ]
-        return list(loaders)
+    def read(
+        self,
+        others: Sequence[Connection] = (),
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        """`others` are further connections to read on, which must share the snapshot of the first."""
+        connections, idle = [self.connection, *others], SimpleQueue[Connection]()
+        for connection in connections:
+            idle.put(connection)
 
-    def _rows(self, piece: Piece) -> Rows:
-        rows, keyless = np.empty(len(piece.days), ROW), np.isnan(piece.days)
-        rows["series"], rows["value"] = self._names.number(piece.ids, len(rows)), piece.values
-        with np.errstate(invalid="ignore"):
-            rows["day"] = piece.days
-        if piece.kinds:
-            kinds, lengths = zip(*piece.kinds, strict=True)
-            rows["value"] += KIND * np.repeat([self._kind(kind) for kind in kinds], lengths)
-        if new := self._names.texts(len(self._ids)):
-            self._deal(new)
-        self.rows_without_key += int(np.count_nonzero(keyless))
-        return rows[~keyless] if keyless.any() else rows
+        def fetch(task: tuple[Scan, Composed]) -> list[Piece]:
+            connection = idle.get()
+            try:
+                return task[0].fetch(connection, task[1])
+            finally:
+                idle.put(connection)
 
-    def _deal(self, new: list[str]) -> None:
-        """Spread new series evenly over the buckets, with those of one group side by side."""
-        groups, used = self._group(new), min(self.buckets, len(new))
-        buckets = np.empty(len(new), np.uint16)
-        places = self._next_bucket + np.arange(len(new)) * used // len(new)
-        buckets[np.argsort(groups, kind="stable")] = places % self.buckets
-        self._next_bucket += used
-        self._ids += new
-        self._groups, self._buckets = np.append(self._groups, groups), np.append(self._buckets, buckets)
+        in_order(fetch, self._paged, len(connections), connections, self._park, progress)
+        for scan in self._unpaged:
+            for pieces in scan.in_chunks(self.connection):
+                self._park(pieces)
+        if self.request.context:
+            self._shared_events = shared_events(self.connection, self.tables)
+            self._loaded = LoadedAttributes(self.connection, self.tables, self.request.series)
+        # Series are ranked by bucket, so that a run of ranks lies in a run of buckets.
+        self._ranked = np.argsort(self.index.buckets, kind="stable")
+        self._ranks = np.argsort(self._ranked).astype(np.int32)
 
-    def _kind(self, name: str) -> int:
-        return self._kinds.setdefault(name, len(self._kinds))
+    def parts(self, rows: int | None = None) -> list[range]:
+        """The ranks of the series in each batch. There is at least one, and none is much over `rows`."""
+        sizes = np.append(self._sizes, np.zeros(len(self._ranked) - len(self._sizes), np.int64))
+        ends = np.cumsum(sizes[self._ranked])
+        total = int(ends[-1]) if len(ends) else 0
+        count = -(-total // (rows or BATCH_ROWS))
+        cuts = np.searchsorted(ends, np.arange(1, count) * total // max(count, 1), side="right")
+        return [range(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(sizes)}))] or [range(0)]
 
-    def _batch(self, bucket: int, members: Ints, part: int, parts: int) -> Batch:
-        def load(stream: str) -> tuple[np.ndarray, Rows]:
-            """The stream's rows in this batch, and each one's position in `members`."""
-            pieces = self._spool.get(stream, bucket)
-            if parts > 1:
-                whole = (np.frombuffer(piece, ROW) for piece in pieces)
-                pieces = (rows[self._ranks[rows["series"]] % parts == part].tobytes() for rows in whole)
-            rows = np.frombuffer(b"".join(pieces), ROW)
-            return self._ranks.take(rows["series"]) // parts, rows
-
-        ids, (series, demand) = [self._ids[at] for at in members.tolist()], load("demand")
+    def load(self, part: range) -> Batch:
+        ids, (series, rows) = self._ids(part), self._rows("demand", part)
         # Events and overrides may name series that have no rows; those get no place in the panel.
         has_rows = np.bincount(series, minlength=len(ids)) > 0
-        positions = np.where(has_rows, np.cumsum(has_rows) - 1, -1)
-        present = list(compress(ids, has_rows.tolist()))
-        panel, _ = Panel.from_rows(present, positions[series], demand["day"], demand["value"])
-        keys = row_keys(np.repeat(np.arange(len(present)), np.diff(panel.offsets)), panel.dates)
-
-        def by_row(stream: str) -> Floats:
-            """The stream's value for each row of the panel, or NaN."""
-            (series, rows), values = load(stream), np.full(len(keys), np.nan)
-            wanted = row_keys(positions[series], rows["day"])
-            at = np.searchsorted(keys, wanted)
-            found = np.flatnonzero(at < len(keys))
-            found = found[keys[at[found]] == wanted[found]]
-            values[at[found]] = rows["value"][found]
-            return values
-
-        overridden = by_row("overrides") == 0
-        overridden[:-1] &= keys[:-1] != keys[1:]  # of two rows for one date, neither is the one meant
-        series, own = load("events")
-        series = np.append(series, np.full(len(self._events_for_all), len(ids)))
-        rows = np.concatenate([own, self._events_for_all])
-        kind, days = np.divmod(rows["value"].astype(np.int64), KIND)
-        events = Events(
-            [*ids, None], series, rows["day"], (rows["day"] + days).astype(np.int32), list(self._kinds), kind
+        if not has_rows.all():
+            series = (np.cumsum(has_rows) - 1)[series]
+        panel, order = Panel.from_rows(
+            list(compress(ids, has_rows.tolist())), series, rows["day"], rows["qty"]
         )
-        groups = self._groups[members[has_rows]]
-        return Batch(panel, groups, events, by_row("stored"), by_row("places"), np.flatnonzero(overridden))
+        names = rows.dtype.names or ()
+        columns = {name: rows[name][order] for name in names[3:]}
+        panel = replace(panel, key=self.tables.key.part_names)
+
+        labels, attributes = self._streams["demand"][0], {}
+        named = enumerate([*self.tables.key.names, *self.request.group_columns(self.tables)])
+        if wanted := [(at, name) for at, name in named if panel.key or at]:
+            in_order = rows["label"][order]
+            # A label seldom changes, so only the last row of each run of one is looked at.
+            last = np.flatnonzero(np.diff(in_order, append=-1))
+            changes = Panel(
+                panel.ids, np.searchsorted(last, panel.offsets), panel.dates[last], panel.values[last]
+            )
+            attributes = {
+                name: latest_values(changes, *labels.column(at, in_order[last])) for at, name in wanted
+            }
+        panel, corrected = replace(panel, attributes=attributes), columns.get("corrected", np.empty(0))
+        if not (context := self.request.context):
+            return Batch(panel, None, corrected)
+        drivers = {name: columns[f"driver {name}"] for name in context.drivers}
+        flags = {kind: np.nan_to_num(columns[f"flag {kind}"]) != 0 for kind in context.events}
+        panel = self._loaded.added_to(replace(panel, drivers=drivers, flags=flags), context)
+        return Batch(panel, self._events(part), corrected)
+
+    def standing(self, part: range, panel: Panel) -> Standing:
+        """For a request `to_publish`. `panel` is that of the same part."""
+        places = {name: at for at, name in enumerate(panel.ids)}
+        positions = np.array([places.get(name, -1) for name in self._ids(part)], np.int64)
+        # The last key is above all others, so that every search ends on a row.
+        keys = np.append(row_keys(np.repeat(np.arange(len(places)), panel.lengths), panel.dates), 2**63 - 1)
+
+        series, overrides = self._rows("overrides", part)
+        wanted = row_keys(positions[series], overrides["day"])
+        first, past = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
+        overridden = first[past - first == 1]  # of two rows for one date, neither is the one meant
+        if "stored" not in self._streams:
+            return Standing(overridden, overridden[:0], np.empty(0), overridden[:0])
+        series, stored = self._rows("stored", part)
+        corrected = np.searchsorted(keys, row_keys(positions[series], stored["day"]))
+        return Standing(overridden, corrected, stored["value"], stored["place"])
+
+    def _park(self, pieces: list[Piece]) -> None:
+        for piece in (piece for piece in pieces if len(piece.days)):
+            labels, layout = self._streams[piece.stream]
+            codes = labels.number(piece.texts, len(piece.days))
+            rows, series = np.empty(len(codes), layout), labels.series.take(codes)
+            rows["label"], rows["day"] = codes, piece.days
+            for name, values in piece.numbers.items():
+                rows[name] = values
+            kept = (series >= 0) & (piece.days >= FIRST_DAY) & (piece.days <= LAST_DAY)
+            if piece.stream == "stored":  # rows with no corrected_qty can be all, so only their start is kept
+                bare = kept & np.isnan(rows["value"])
+                self.first_bare_page = int(np.min(rows["place"][bare] >> 16, initial=self.first_bare_page))
+                kept &= ~bare
+            if not kept.all():
+                rows, series = rows[kept], series[kept]
+            if piece.stream == "demand":
+                self.rows_without_key += len(piece.days) - len(rows)
+                self.rows_by_day.update(by_day(rows["day"]))
+                sizes = np.bincount(series, minlength=len(self.index.ids))
+                sizes[: len(self._sizes)] += self._sizes
+                self._sizes = sizes
+            self._spool.put(piece.stream, rows, self.index.buckets.take(series))
+
+    def _ids(self, part: range) -> list[str]:
+        return [self.index.ids[at] for at in self._ranked[part.start : part.stop].tolist()]
+
+    def _rows(self, stream: str, part: range) -> tuple[np.ndarray, Rows]:
+        """The stream's rows in this part, and the position of each one's series in it."""
+        labels, layout = self._streams[stream]
+        buckets = self.index.buckets[self._ranked[part.start : part.stop]]
+        rows = self._spool.get(
+            stream, layout, range(buckets.min(initial=BUCKETS), buckets.max(initial=0) + 1)
+        )
+        series = (
+            (self._ranks.take(labels.series, mode="clip") - part.start).take(rows["label"])
+            if len(rows)
+            else rows["label"]
+        )
+        inside = np.flatnonzero(
+            (series >= 0) & (series < len(part))
+        )  # the end buckets are shared with others
+        return (series, rows) if len(inside) == len(rows) else (series[inside], taken(rows, inside))
+
+    def _events(self, part: range) -> Events:
+        series, rows = self._rows("events", part)
+        kind, kinds = self._streams["events"][0].column(1, rows["label"])
+        ends = (rows["day"] + rows["days"]).astype(np.int32)
+        return Events(self._ids(part), series, rows["day"], ends, kinds, kind).joined(self._shared_events)
+
+
+def _layout(stream: Stream) -> np.dtype:
+    numbers = [(name, "f8") for name in stream.numbers] + [("place", "i8")] * stream.placed
+    return np.dtype([("label", "i4"), ("day", "i4"), *numbers])
+
+
+@contextmanager
+def open_reader(
+    connection: Connection, tables: Tables, request: Request, together: Together | None = None
+) -> Iterator[Reader]:
+    try:
+        with tempfile.TemporaryFile() as file:
+            yield Reader(connection, tables, request, file, together)
+    except OSError as error:
+        raise ForecastaiError(
+            f"Cannot park rows in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a larger disk."
+        ) from None
+
+
+def read_series(connection: Connection, tables: Tables, request: Request) -> Batch:
+    """All that is requested in one batch, for a few series."""
+    with open_reader(connection, tables, request) as reader:
+        reader.read()
+        return reader.load(range(len(reader.index.ids)))

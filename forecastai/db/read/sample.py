@@ -1,38 +1,32 @@
 """Reading a seeded sample of the series, and their events, without writing anything."""
 
-import tempfile
-from collections.abc import Sequence
-
-import numpy as np
+from psycopg import sql
 
 from forecastai.core.errors import ForecastaiError
-from forecastai.core.panel import Events, Panel, offsets_of
-from forecastai.db.connection import Connection, Target, connect, prepare
-from forecastai.db.read.reader import Batch, Reader
-from forecastai.db.read.scans import Shard
+from forecastai.core.panel import Events, Panel
+from forecastai.core.settings import Context
+from forecastai.db.connection import Connection, Target, transaction
+from forecastai.db.read.reader import read_series
+from forecastai.db.read.request import Request
+from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables, inspect_tables, statement
 
 
-def read_sample(target: Target, size: int, seed: int) -> tuple[Panel, Events]:
-    with connect(target) as connection, connection.transaction(), tempfile.TemporaryFile() as scratch:
-        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        prepare(connection, target.settings)
-        tables = inspect_tables(connection, target.settings)
+def read_sample(target: Target, size: int, seed: int, context: Context) -> tuple[Panel, Events | None]:
+    with transaction(target, repeatable=True) as connection:
+        tables = with_spellings(connection, inspect_tables(connection, target.settings))
         series = sample_ids(connection, tables, size, seed)
         if not series:
             raise ForecastaiError(f"{tables.demand.label} in {target.name} has no demand. Load some first.")
-        reader = Reader(connection, tables, Shard(series), scratch)
-        for scan in reader.scans:
-            reader.park(scan.fetch(connection))
-        return _joined([load() for load in reader.batches()])
+        batch = read_series(connection, tables, Request(series, context))
+    return batch.panel, batch.events
 
 
 def sample_ids(connection: Connection, tables: Tables, size: int, seed: int) -> list[str]:
-    by_index = _has_index_in_id_order(connection, tables)
-    ids = tables.sql(
-        statement("read/skip_scan_ids") if by_index else "SELECT DISTINCT {d_id} FROM {demand} d"
-    )
-    query = tables.sql(statement("read/sample_series"), ids=ids, seed=str(seed), size=size)
+    keys = tables.sql("SELECT DISTINCT {parts} FROM {demand} d", parts=sql.SQL(", ").join(tables.key.parts))
+    if not tables.key.part_names and _has_index_in_id_order(connection, tables):
+        keys = tables.sql(statement("read/skip_scan_ids"), key=sql.Identifier(*tables.key.names))
+    query = tables.sql(statement("read/sample_series"), keys=keys, seed=str(seed), size=size)
     return [name for (name,) in connection.execute(query)]
 
 
@@ -47,25 +41,6 @@ def _has_index_in_id_order(connection: Connection, tables: Tables) -> bool:
              AND indoption[0] IN (0, 3)  -- plain ASC or DESC
              AND NOT EXISTS (SELECT FROM pg_inherits JOIN pg_class p ON p.oid = inhparent
                              WHERE inhparent = indrelid AND relkind = 'r')  -- children inherit no index""",
-        (tables.demand.oid, tables.id.name),
+        (tables.demand.oid, *tables.key.names),
     )
     return found.fetchone() is not None
-
-
-def _joined(batches: Sequence[Batch]) -> tuple[Panel, Events]:
-    panels, events = [batch.panel for batch in batches], [batch.events for batch in batches]
-    panel = Panel(
-        [name for part in panels for name in part.ids],
-        offsets_of(np.concatenate([np.diff(part.offsets) for part in panels])),
-        np.concatenate([part.dates for part in panels]),
-        np.concatenate([part.values for part in panels]),
-    )
-    firsts = offsets_of(np.array([len(part.ids) for part in events]))
-    return panel, Events(
-        [name for part in events for name in part.ids],
-        np.concatenate([part.series + first for part, first in zip(events, firsts, strict=False)]),
-        np.concatenate([part.starts for part in events]),
-        np.concatenate([part.ends for part in events]),
-        events[0].kinds,  # a reader numbers kinds alike in all its batches
-        np.concatenate([part.kind for part in events]),
-    )

@@ -1,104 +1,120 @@
-"""The queries that read demand, events and overrides in bulk, and the arrays in their answers."""
+"""The queries that read a table in bulk, and the arrays in their answers.
 
-from collections.abc import Iterator, Sequence
+Each column of many rows comes as one long value, because a Python object for each row would cost more than
+the whole scan.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from psycopg import sql
+from psycopg.sql import Composable
 
-from forecastai.core.panel import Floats
+from forecastai.core.panel import Days
 from forecastai.db.connection import Connection, set_local
-from forecastai.db.schema.catalog import find_relation, page_counts
-from forecastai.db.schema.tables import OWN_TABLES, Tables, statement
+from forecastai.db.packing import NULL_TEXT, POSTGRES_EPOCH
 
 PAGES_PER_RANGE = 256  # the server builds a range's answer a third faster while it fits in cache
-RANGES_PER_SCAN = 12  # 24 MB of table, and a few MB of answer
+RANGES_PER_QUERY = 12  # 24 MB of table, and a few MB of answer
+ROWS_PER_CHUNK = 100_000  # of a source that has no pages
 NO_PAGE = 2**32 - 2  # beyond the last page of any table
-POINT = np.dtype(">f8, >f8")  # a day and a value
-PLACED_POINT = np.dtype(">f8, >f8, >u4, >u2")  # the same, and the row's page and line
 
 
 @dataclass(frozen=True)
-class Shard:
-    """The part of the demand table that one process handles: a hash class of the series in scope."""
+class Stream:
+    """What to read of each row that passes `only`. All its expressions are on the table's alias `d`."""
 
-    series: Sequence[str] | None = None  # None is all
-    number: int = 0
-    of: int = 1
+    name: str
+    texts: Sequence[Composable]  # together they are the row's label, which begins with its series
+    day: Composable
+    numbers: Mapping[str, Composable] = field(default_factory=dict)
+    only: Composable = field(default_factory=lambda: sql.SQL("true"))
+    placed: bool = False  # with each row's ctid
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Some rows of one stream. A row with no id or no date has the day NaN."""
+    """Some rows of one stream."""
 
     stream: str
-    ids: bytes  # each ends in NUL
-    days: Floats
-    values: Floats
-    kinds: list[tuple[str, int]] = field(
-        default_factory=list
-    )  # of events: each run of one kind, and its length
-
-
-@dataclass(frozen=True)
-class Answer:
-    pieces: list[Piece]
-    first_bare_page: int = NO_PAGE  # of a row in which only one of qty and corrected_qty is NULL
+    texts: list[bytes]  # for each column, its values, each of which ends in NUL
+    days: Days  # a NULL is out of range
+    numbers: dict[str, np.ndarray]  # a NULL is NaN; `place` is 65,536 times the page, plus the line
 
 
 @dataclass(frozen=True)
 class Scan:
-    role: str
-    query: sql.Composed
-    by_pages: bool
+    """One pass over the rows of `source` that are `wanted`, for several streams at once."""
 
-    def fetch(self, connection: Connection) -> Answer:
-        if self.by_pages:  # a scan of the whole table for each range would be quadratic
-            set_local(connection, enable_seqscan="off", max_parallel_workers_per_gather=0)
-        cursor = connection.execute(self.query, binary=True)
-        rows, width = cursor.fetchall(), len(cursor.description or ())
-        ids, points, *rest = ([row[at] for row in rows if row[at] is not None] for at in range(width))
-        kinds = []
-        if self.role == "events":
-            kinds = [(kind, len(part) // POINT.itemsize) for kind, part in zip(rest[0], points, strict=True)]
-        days, values = _unpack(points, POINT)
-        pieces = [Piece(self.role, b"\0".join([*ids, b""]), days, values, kinds)]
-        if self.role != "demand":
-            return Answer(pieces)
-        names, (days, stored, pages, lines) = b"\0".join([*rest[0], b""]), _unpack(rest[1], PLACED_POINT)
-        pieces += [
-            Piece("stored", names, days, stored),
-            Piece("places", names, days, pages * 65_536.0 + lines),
-        ]
-        return Answer(pieces, min((int.from_bytes(place[:4]) for place in rest[2]), default=NO_PAGE))
+    source: Composable
+    wanted: Composable
+    streams: Sequence[Stream]
 
+    def by_pages(self, sizes: Sequence[int], pages: int) -> list[sql.Composed]:
+        """Queries for `fetch` that between them read each row once, on any connections with one snapshot."""
+        ranges, queries = page_ranges(sizes, pages), []
+        each = self._query(sql.SQL("0"), sql.SQL("d.ctid >= r.first AND d.ctid < r.past"))
+        query = sql.SQL("SELECT x.* FROM unnest({}::tid[], {}::tid[]) r(first, past), LATERAL ({}) x")
+        for start in range(0, len(ranges), RANGES_PER_QUERY):
+            some = ranges[start : start + RANGES_PER_QUERY]
+            firsts, pasts = ([f"({ends[side]},0)" for ends in some] for side in (0, 1))
+            queries.append(query.format(firsts, pasts, each))
+        return queries
 
-def plan_scans(connection: Connection, tables: Tables, share: Shard) -> Iterator[Scan]:
-    """Scans that between them read each of the share's rows once, on any connections with one snapshot."""
-    for role in ("demand", "events", "overrides"):
-        read = statement(f"read/read_{role}")
-        mine: sql.Composable = sql.SQL("true")
-        if share.of > 1:
-            name = tables.sql("coalesce({id}, '')" if role == "demand" else "unique_id")
-            hashed = '(hashtext({name} COLLATE "C") & 2147483647) % {of} = {number}'
-            mine = tables.sql(hashed, name=name, of=share.of, number=share.number)
-        if share.series is not None:
-            named = tables.in_series(share.series) if role == "demand" else tables.in_own(share.series)
-            yield Scan(role, tables.sql(read, wanted=sql.SQL(" AND ").join([named, mine])), by_pages=False)
-            continue
-        table = (
-            tables.demand
-            if role == "demand"
-            else find_relation(connection, tables.own_schema, OWN_TABLES[role])
+    def fetch(self, connection: Connection, query: sql.Composed) -> list[Piece]:
+        set_local(connection, enable_seqscan="off")  # a whole scan for each range would be quadratic
+        rows = connection.execute(query, binary=True).fetchall()
+        set_local(connection, enable_seqscan="on")
+        return self._pieces(rows)
+
+    def in_chunks(self, connection: Connection) -> Iterator[list[Piece]]:
+        """The rows of any source, through a cursor."""
+        chunk = sql.SQL("row_number() OVER () / {}").format(ROWS_PER_CHUNK)
+        set_local(connection, cursor_tuple_fraction=1)  # plan for reading everything
+        with connection.cursor("forecastai_rows", binary=True) as cursor:
+            cursor.execute(self._query(chunk, sql.SQL("true")) + sql.SQL(" GROUP BY chunk"))
+            while rows := cursor.fetchmany(1):
+                yield self._pieces(rows)
+
+    def _query(self, chunk: Composable, where: Composable) -> sql.Composed:
+        """For each stream: each of its texts, and then all its other columns as records of one width."""
+        values, packed = [sql.SQL("{} AS chunk").format(chunk)], []
+
+        def named(value: Composable) -> str:
+            values.append(sql.SQL("{} AS v{}").format(value, len(values)))
+            return f"v{len(values) - 1}"
+
+        for stream in self.streams:
+            only = f"FILTER (WHERE {named(stream.only)})"
+            for text in map(named, stream.texts):
+                packed.append(
+                    f"string_agg(coalesce(textsend({text}), '\\x{NULL_TEXT.hex()}'), '\\x00') {only}"
+                )
+            record = [f"date_send(coalesce({named(stream.day)}, '-infinity'))"]
+            record += [
+                f"float8send(coalesce({named(each)}::float8, 'NaN'))" for each in stream.numbers.values()
+            ]
+            record += [f"tidsend({named(sql.SQL('d.ctid'))})"] if stream.placed else []
+            packed.append(f"string_agg({' || '.join(record)}, '') {only}")
+        return sql.SQL("SELECT {} FROM (SELECT {} FROM {} WHERE {} AND {}) d").format(
+            sql.SQL(", ".join(packed)), sql.SQL(", ").join(values), self.source, self.wanted, where
         )
-        ranges = page_ranges(page_counts(connection, table) if table else [], PAGES_PER_RANGE * share.of)
-        in_range = tables.sql("d.ctid >= r.first AND d.ctid < r.past AND {mine}", mine=mine)
-        query = "SELECT x.* FROM unnest({firsts}::tid[], {pasts}::tid[]) r(first, past), LATERAL ({each}) x"
-        for start in range(0, len(ranges), RANGES_PER_SCAN):
-            some = ranges[start : start + RANGES_PER_SCAN]
-            firsts, pasts = ([f"({pages[side]},0)" for pages in some] for side in (0, 1))
-            each = tables.sql(read, wanted=in_range)
-            yield Scan(role, tables.sql(query, firsts=firsts, pasts=pasts, each=each), by_pages=True)
+
+    def _pieces(self, rows: Sequence[tuple]) -> list[Piece]:
+        columns = ([part for part in column if part is not None] for column in zip(*rows, strict=True))
+        pieces = []
+        for stream in self.streams:
+            texts = [b"\0".join([*next(columns), b""]) for _ in stream.texts]
+            place = [("page", ">u4"), ("line", ">u2")] if stream.placed else []
+            layout = np.dtype([("day", ">i4"), *((name, ">f8") for name in stream.numbers), *place])
+            records = np.frombuffer(b"".join(next(columns)), layout)
+            numbers = {name: records[name] for name in stream.numbers}
+            if stream.placed:
+                numbers["place"] = records["page"].astype(np.int64) << 16 | records["line"]
+            # 'infinity' wraps around, and is still out of range.
+            pieces.append(Piece(stream.name, texts, records["day"] + POSTGRES_EPOCH, numbers))
+        return pieces
 
 
 def page_ranges(sizes: Sequence[int], pages: int) -> list[tuple[int, int]]:
@@ -109,8 +125,3 @@ def page_ranges(sizes: Sequence[int], pages: int) -> list[tuple[int, int]]:
         set(np.interp(np.arange(0, max(below[-1], 1), pages), below, edges).astype(np.int64).tolist())
     )
     return list(zip(cuts, [*cuts[1:], NO_PAGE], strict=True))  # the last is open, whatever `sizes` missed
-
-
-def _unpack(parts: list[bytes], layout: np.dtype) -> list[np.ndarray]:
-    records = np.frombuffer(b"".join(parts), layout)
-    return [records[name] for name in layout.names or ()]

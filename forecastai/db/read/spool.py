@@ -6,40 +6,45 @@ until the scan ends. Spooling keeps that to one scan, in flat memory, with no so
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-ROW = np.dtype([("series", np.int32), ("day", np.int32), ("value", np.float64)])
-Rows = NDArray[np.void]
+BUCKETS = 1024  # a bucket is well under a batch, up to about a billion rows
+Rows = NDArray[np.void]  # records, each a whole number of 8-byte words
 Buckets = NDArray[np.uint16]
 
 
 class Spool:
     """One thread puts; then any number get. Each stream of rows is kept apart."""
 
-    def __init__(self, file: BinaryIO, buckets: int) -> None:
-        self.sizes, self._file = np.zeros(buckets, np.int64), file  # the rows in each bucket
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
         # For each stream and piece: where it starts in the file, and where each bucket starts within it.
         self._pieces: dict[str, list[tuple[int, NDArray[np.int32]]]] = defaultdict(list)
 
     def put(self, stream: str, rows: Rows, buckets: Buckets) -> None:
-        sizes, bounds = (
-            np.bincount(buckets, minlength=len(self.sizes)),
-            np.zeros(len(self.sizes) + 1, np.int32),
-        )
-        np.cumsum(sizes, out=bounds[1:])
-        self.sizes += sizes
+        bounds = np.zeros(BUCKETS + 1, np.int32)
+        np.cumsum(np.bincount(buckets, minlength=BUCKETS), out=bounds[1:])
         self._pieces[stream].append((self._file.tell(), bounds))
-        # numpy moves the same 16 bytes several times faster as a complex number than as a record.
-        self._file.write(rows.view(np.complex128)[np.argsort(buckets, kind="stable")].view(np.uint8).data)
+        self._file.write(taken(rows, np.argsort(buckets, kind="stable")).view(np.uint8).data)
         self._file.flush()
 
-    def get(self, stream: str, bucket: int) -> Iterator[bytes]:
-        """The bucket's rows, piece by piece in the order that they were put."""
-        for start, bounds in self._pieces.get(stream, []):
-            first, end = (ROW.itemsize * at for at in bounds[bucket : bucket + 2].tolist())
-            if end > first:
-                yield os.pread(self._file.fileno(), end - first, start + first)
+    def get(self, stream: str, layout: np.dtype, buckets: range) -> Rows:
+        """The rows of these buckets. Those of one bucket are in the order in which they were put."""
+        spans = [
+            (
+                start + layout.itemsize * int(bounds[buckets.start]),
+                layout.itemsize * int(bounds[buckets.stop] - bounds[buckets.start]),
+            )
+            for start, bounds in self._pieces.get(stream, [])
+        ]
+        return np.frombuffer(
+            b"".join(os.pread(self._file.fileno(), size, at) for at, size in spans if size), layout
+        )
+
+
+def taken(rows: Rows, at: NDArray[np.intp]) -> Rows:
+    """`rows[at]`, which numpy does several times faster on plain words than on records."""
+    return rows.view(np.int64).reshape(-1, rows.itemsize // 8).take(at, axis=0).reshape(-1).view(rows.dtype)

@@ -9,9 +9,10 @@ from forecastai.core.errors import ForecastaiError
 from forecastai.core.settings import Database
 from forecastai.db.connection import Connection, set_local
 from forecastai.db.schema.catalog import find_relation
-from forecastai.db.schema.column_types import type_for_corrections
+from forecastai.db.schema.column_types import column_for_corrections
+from forecastai.db.schema.corrected_view import keep_view_current
 from forecastai.db.schema.replication import published_members
-from forecastai.db.schema.tables import demand_columns
+from forecastai.db.schema.tables import demand_columns, inspect_tables
 
 # A first run rewrites every row, a little wider. Room for that on the same page spares the index.
 FILLFACTOR = 45
@@ -38,20 +39,28 @@ class Adoption:
     changes: list[str] = field(default_factory=list)
 
     def adopt_demand(self, schema: str, settings: Database) -> None:
-        """Create the demand table, or add its corrected column. Nothing else of it is changed."""
-        table, corrected = sql.Identifier(schema, settings.table), sql.Identifier(settings.corrected_column)
+        """Create the demand table or add its corrected column. If it is only read, make our view of it."""
         demand = find_relation(self.connection, schema, settings.table)
-        if demand is None:
-            create = """CREATE TABLE {0} ({1} text, {2} date, {3} double precision, {4} double precision,
-                        PRIMARY KEY ({1}, {2})) WITH (fillfactor = {5})"""
-            names = map(sql.Identifier, (settings.id_column, settings.date_column, settings.qty_column))
-            self.connection.execute(sql.SQL(create).format(table, *names, corrected, FILLFACTOR))
+        if settings.corrected_column is None:
+            if change := keep_view_current(self.connection, inspect_tables(self.connection, settings)):
+                self.changes.append(change)
+        elif demand is None:
+            table = sql.Identifier(schema, settings.table)
+            key = [sql.Identifier(name) for name in settings.id_column]
+            create = """CREATE TABLE {0} ({1} text, {3} date, {4} double precision, {5} double precision,
+                        PRIMARY KEY ({2}, {3})) WITH (fillfactor = {6})"""
+            rest = map(sql.Identifier, (settings.date_column, settings.qty_column, settings.corrected_column))
+            parts = sql.SQL(" text, ").join(key), sql.SQL(", ").join(key)
+            self.connection.execute(sql.SQL(create).format(table, *parts, *rest, FILLFACTOR))
             self.changes.append(f"Creating the table {table.as_string()}.")
-            return
-        _, _, qty, present = demand_columns(demand, settings)
-        if present is None:
-            add = sql.SQL("ADD COLUMN {} {}").format(corrected, sql.SQL(type_for_corrections(qty)))
-            self.alter(schema, settings.table, [add])
+        else:
+            _, _, qty, present = demand_columns(demand, settings)
+            if present is None:
+                words = (
+                    sql.Identifier(settings.corrected_column),
+                    sql.SQL(column_for_corrections(qty).declared),
+                )
+                self.alter(schema, settings.table, [sql.SQL("ADD COLUMN {} {}").format(*words)])
 
     def alter(self, schema: str, name: str, clauses: list[sql.Composable]) -> None:
         """Run ALTER TABLE with exactly these clauses, or tell the user what to ask the owner for."""
@@ -80,4 +89,5 @@ class Adoption:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(RETRY_SECONDS)
-        self.changes.append(change.as_string())
+        if not name.startswith("forecastai_"):  # what happens to our own tables is no news
+            self.changes.append(change.as_string())

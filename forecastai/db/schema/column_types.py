@@ -23,7 +23,7 @@ def as_float(value: sql.Composable, column: Column) -> sql.Composable:
     if column.type == "numeric" and column.modifier < 0:  # one that no float can hold counts as NULL
         fits = "CASE WHEN {0} = 0 OR abs({0}) BETWEEN 1e-307 AND 1e308 THEN ({0})::float8 END"
         return sql.SQL(fits).format(value)
-    return cast(value, "float8")
+    return cast(cast(value, "int") if column.type == "bool" else value, "float8")
 
 
 def copy_of(value: sql.Composable, source: Column, target: Column) -> sql.Composable:
@@ -62,9 +62,11 @@ def can_hold(target: Column, source: Column) -> bool:
     return source.type == target.type
 
 
-def type_for_corrections(qty: Column) -> str:
-    """A type that holds every value of `qty` exactly, and a correction's decimals too."""
-    return {"numeric": "numeric", "int8": "numeric", "float4": "real"}.get(qty.type, "double precision")
+def column_for_corrections(qty: Column) -> Column:
+    """A column that holds every value of `qty` exactly, and a correction's decimals too."""
+    kind = {"numeric": "numeric", "int8": "numeric", "float4": "float4"}.get(qty.type, "float8")
+    declared = {"float4": "real", "float8": "double precision"}.get(kind, kind)
+    return Column("corrected_qty", kind, declared, declared, -1, False, False, False)
 
 
 def _digits(column: Column) -> tuple[int, int]:

@@ -39,12 +39,18 @@ def declared_schema(schema: str | None) -> sa.MetaData:
             "as_of": day,
             "settings": json,
         },
-        {"finished_at": moment, "scope": sa.ARRAY(text), "summary": json, "error": text},
+        {
+            "finished_at": moment,
+            "scope": sa.ARRAY(text),
+            "summary": json,
+            "error": text,
+            "catalog": sa.LargeBinary(),
+        },
     )
     table(
         "staging",
         [],
-        row | {"run_id": count, "share": sa.Integer()},
+        row | {"run_id": count, "shard": sa.Integer()},
         {"qty": number, "stored": number, "place": count, "suggested": number} | methods | figures,
     )
     table(
@@ -60,5 +66,9 @@ def declared_schema(schema: str | None) -> sa.MetaData:
         {"value": number, "original_qty": number, "reason": text},
     )
     unique = sa.UniqueConstraint(*row, "kind")
-    table("events", [], {"date": day, "end_date": day, "kind": text}, {"unique_id": text}, unique)
+    table(
+        "events", [], {"date": day, "end_date": day, "kind": text}, {"unique_id": text, "scope": json}, unique
+    )
+    table("attributes", ["scope", "name"], {"scope": json, "name": text}, {"value": text})
+    table("series", ["unique_id"], {"unique_id": text, "attributes": json}, {})
     return metadata

@@ -114,7 +114,7 @@ def _unwritable(connection: Connection, theirs: str, ours: str, settings: Databa
     found = (
         obstacle_in_replication(connection, table, table.columns[column], deletes)
         for schema, name, column, deletes in written
-        if (table := find_relation(connection, schema, name))
+        if column and (table := find_relation(connection, schema, name))
     )
     return [obstacle for obstacle in found if obstacle]
 

@@ -3,17 +3,46 @@
 from psycopg import errors, sql
 
 from forecastai.db.connection import Connection
-from forecastai.db.schema.catalog import Column, Relation
+from forecastai.db.schema.catalog import TREE, Column, Relation, find_relation
 from forecastai.db.schema.replication import published_members
+from forecastai.db.schema.tables import OWN_TABLES, Tables
 
 
-def obstacle_to_updates(connection: Connection, table: Relation, column: Column) -> str | None:
-    """Why the current role's updates of `column` would fail, or would silently do nothing."""
-    return (
-        _foreign_member(connection, table)
-        or _lacking_right(connection, table, column)
-        or obstacle_in_replication(connection, table, column)
+def obstacle_to_a_run(connection: Connection, tables: Tables) -> str | None:
+    """Why the current role's writes would fail, or would silently do nothing."""
+    outliers = find_relation(connection, tables.own_schema, OWN_TABLES["outliers"])
+    assert outliers
+    written = [(outliers, outliers.columns["corrected_value"], True)]
+    if tables.writable:
+        if lacking := _lacking_right(connection, tables.demand, tables.corrected):
+            return lacking
+        written.insert(0, (tables.demand, tables.corrected, False))
+    found = (
+        _foreign_member(connection, table) or obstacle_in_replication(connection, table, column, deletes)
+        for table, column, deletes in written
     )
+    return next(filter(None, found), None)
+
+
+def may_hide_rows(connection: Connection, table: Relation) -> bool:
+    """Whether row-level security shows the current role only some of the table's rows, or might."""
+    query = """SELECT row_security_active(%(table)s::oid) AND NOT coalesce(
+                   bool_or(polpermissive AND shows_all) AND bool_and(polpermissive OR shows_all), false)
+               FROM pg_policy, LATERAL (SELECT pg_get_expr(polqual, polrelid) = 'true' AS shows_all) policy
+               WHERE polrelid = %(table)s AND polcmd IN ('r', '*')
+                 AND EXISTS (SELECT FROM unnest(polroles) r WHERE r = 0 OR pg_has_role(r, 'USAGE'))"""
+    [(hides,)] = connection.execute(query, {"table": table.oid})
+    return hides
+
+
+def rules_on_writes(connection: Connection, table: Relation) -> list[str]:
+    """The triggers and policies that have a say in updates of the table, in words."""
+    query = f"""{TREE}
+        SELECT format('the trigger %%I', tgname) FROM tree JOIN pg_trigger ON tgrelid = member
+        WHERE NOT tgisinternal AND tgenabled <> 'D'
+        UNION SELECT format('the policy %%I', polname) FROM tree JOIN pg_policy ON polrelid = member
+        WHERE row_security_active(member) ORDER BY 1"""
+    return [rule for (rule,) in connection.execute(query, (table.oid,))]
 
 
 def obstacle_in_replication(
@@ -47,9 +76,7 @@ def obstacle_in_replication(
 
 
 def _foreign_member(connection: Connection, table: Relation) -> str | None:
-    query = """WITH RECURSIVE tree(member) AS (
-                   SELECT %s::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = member)
-               SELECT min(member::regclass::text) FROM tree JOIN pg_foreign_table ON ftrelid = member"""
+    query = f"{TREE} SELECT min(member::regclass::text) FROM tree JOIN pg_foreign_table ON ftrelid = member"
     [(foreign,)] = connection.execute(query, (table.oid,))
     return foreign and (
         f"{table.label} keeps rows in the foreign table {foreign}, whose writes cannot commit together with "

@@ -9,10 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol, Self, TypeVar
 
-from forecastai.core.panel import Events, Panel, to_day
+from forecastai.core.panel import Events, Panel, by_day, to_day
 from forecastai.core.settings import Settings
 from forecastai.engine.calendar import TableCalendar, table_calendar
-from forecastai.engine.counts import by_day
 
 VERSION = 1  # of the stored form
 

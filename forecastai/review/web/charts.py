@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.markers import CARETDOWN
 
 from forecastai.core.panel import Flags, Floats
-from forecastai.db.review import History
 from forecastai.engine.result import Result
-from forecastai.review.series import Series
+from forecastai.review.series import Rows, Series
 from forecastai.review.web import words
 from forecastai.review.web.canvas import INK, MUTED, Canvas, Range
 
@@ -49,8 +48,8 @@ def series_chart(series: Series, rows: slice, selected: int | None = None, title
     decided = np.full(len(history.dates), "", object)
     for date, override in series.overrides.items():
         if (row := series.row_of(date)) is not None:
-            action = "Kept" if override["action"] == "keep" else "Set or accepted"
-            decided[row] = "Stale override" if series.is_stale(date) else action
+            action = "Kept" if override["override"] == "keep" else "Set or accepted"
+            decided[row] = "Stale override" if override["stale"] else action
     decided, flagged = decided[rows], series.flagged[rows]
     moved = (flagged | (decided != "")) & (corrected != qty)
     _draw_flags(canvas, x, qty, corrected, flagged & (decided != "Kept"), moved & (decided == ""), moved)
@@ -73,7 +72,7 @@ def trial_chart(series: Series, result: Result, rows: slice) -> Canvas:
     return canvas
 
 
-def sparkline(history: History, day: int) -> Canvas:
+def sparkline(history: Rows, day: int) -> Canvas:
     """The periods around one outlier."""
     rows = around(len(history.dates), int(np.searchsorted(history.dates, day)), 2 * SPARK_ROWS + 1)
     x, qty, corrected = history.dates[rows], history.qty[rows], history.corrected[rows]

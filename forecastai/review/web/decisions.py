@@ -9,7 +9,7 @@ from werkzeug import Response
 from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.db.connection import explained, transaction
 from forecastai.db.decisions import undoing
-from forecastai.db.decisions.overrides import Action, Override
+from forecastai.decisions.override import Action, Override
 from forecastai.review.web import links
 from forecastai.review.web.site import Step, site
 

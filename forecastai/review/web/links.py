@@ -51,8 +51,9 @@ def place() -> Place | None:
     """Where the series on view stood in the queue when it was opened."""
 
     def parse(text: str) -> Place:
-        units, gap, date = text.split("_")
-        return Place(float(units), float(gap), series_id(), dt.date.fromisoformat(date))
+        date, *figures = text.split("_")
+        qty, corrected, expected = (float(figure) if figure else None for figure in figures)
+        return Place(series_id(), dt.date.fromisoformat(date), qty, corrected, expected)
 
     return argument("place", parse)
 
@@ -71,4 +72,7 @@ def series_link(endpoint: str, **changes: Any) -> str:
 def row_link(row: dict[str, Any]) -> str:
     """The series of a row of the queue."""
     at = Place.of(row)
-    return link("series.show", id=at.unique_id, date=at.date, place=f"{at.units!r}_{at.gap!r}_{at.date}")
+    place = "_".join(
+        "" if part is None else str(part) for part in (at.date, at.qty, at.corrected_qty, at.expected)
+    )
+    return link("series.show", id=at.unique_id, date=at.date, place=place)

@@ -9,10 +9,10 @@ from werkzeug import Response
 
 from forecastai.core.panel import to_day
 from forecastai.core.wording import counted
-from forecastai.db import review
 from forecastai.db.connection import transaction
 from forecastai.db.decisions.listing import Filters, count_outliers, count_unreviewed, list_outliers
-from forecastai.decisions.suggestion import suggestion
+from forecastai.db.runs import recent_runs
+from forecastai.review.series import read_rows
 from forecastai.review.web import charts, links
 from forecastai.review.web.site import Site, site
 
@@ -28,8 +28,8 @@ views = Blueprint("queue", __name__)
 def overview() -> str:
     tables = site().tables
     with transaction(site().target) as connection:
-        runs = review.recent_runs(connection, tables, LISTED)
-        nights = review.recent_runs(connection, tables, CHARTED_RUNS, whole=True)[::-1]
+        runs = recent_runs(connection, tables, LISTED)
+        nights = recent_runs(connection, tables, CHARTED_RUNS, whole=True)[::-1]
         waiting, new = count_unreviewed(connection, tables)
         stale = list_outliers(connection, tables, Filters(stale=True), LISTED + 1)
     trends = {}
@@ -61,11 +61,10 @@ def show() -> str | Response:
     with ThreadPoolExecutor(1) as pool, transaction(site().target) as connection:
         counting = pool.submit(_count, site(), filters)  # a scan of its own, so it runs meanwhile
         rows = list_outliers(connection, tables, filters, PAGE_ROWS, offset)
-        histories = review.read_histories(connection, tables, [row["unique_id"] for row in rows])
+        histories = read_rows(connection, tables, [row["unique_id"] for row in rows])
         for row in rows:
-            if not row["override"]:
-                figures = (row[key] for key in ("qty", "corrected_qty", "expected", "correction_method"))
-                row["suggestion"] = suggestion(*figures)
+            if row["override"]:
+                del row["suggestion"]
             history = histories.get(row["unique_id"])
             row["chart"] = history and charts.sparkline(history, to_day(row["date"]))
     total = counting.result()

@@ -21,15 +21,16 @@ from forecastai.review.web.site import site
 WINDOW = 160  # rows that a chart can show apart: three years of weeks, or five months of days
 LISTED_POINTS, LISTED_CHANGES = 100, 20
 FIGURES = ("qty", "corrected_qty", "expected", "lower_bound", "upper_bound")
-VERDICT = ("reason", "detection_method", "expected", "lower_bound", "upper_bound")  # as the run stored it
-OVERRIDE_KEYS = {
-    "override": "action",
-    "override_value": "value",
-    "override_qty": "original_qty",
-    "override_reason": "reason",
-    "override_by": "author",
-    "override_at": "decided_at",
-}
+STORED = ("reason", "suggestion", "detection_method", "expected", "lower_bound", "upper_bound")
+OVERRIDE = (
+    "override",
+    "override_value",
+    "override_qty",
+    "override_reason",
+    "override_by",
+    "override_at",
+    "stale",
+)
 
 views = Blueprint("series", __name__)
 
@@ -91,17 +92,15 @@ def _point(series: Series, date: dt.date) -> dict[str, Any]:
     """What is known of one date, under the keys that a row of the queue has."""
     row, history, result = series.row_of(date), series.history, series.result
     override = series.overrides.get(date, {})
-    point: dict[str, Any] = {key: override.get(column) for key, column in OVERRIDE_KEYS.items()}
-    point |= dict.fromkeys([*FIGURES, "detection_method"]) | {"date": date, "stale": series.is_stale(date)}
+    point: dict[str, Any] = {key: override.get(key) for key in OVERRIDE}
+    point |= dict.fromkeys([*FIGURES, "detection_method"]) | {"date": date}
     if row is None:
         return point
     figures = (history.qty, history.corrected, result.expected, result.lower, result.upper)
     point |= {k: float(v[row]) for k, v in zip(FIGURES, figures, strict=True) if not np.isnan(v[row])}
     point |= {"event": series.event_kinds[row], "would_flag": result.is_outlier[row]}
     if series.flagged[row]:
-        point |= {key: series.outliers[date][key] for key in VERDICT} | {
-            "suggestion": series.suggestion(date)
-        }
+        point |= {key: series.outliers[date][key] for key in STORED}
     return point
 
 

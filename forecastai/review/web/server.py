@@ -30,7 +30,7 @@ def open_site(target: Target, config: Config, author: str) -> Site:
         tables = inspect_tables(connection, target.settings)
         settings = bases.of(connection, tables, None).settings
     if not tables.indexed:
-        columns = f"({tables.id.name}, {tables.date.name})"
+        columns = f"({', '.join(tables.key.names)}, {tables.date.name})"
         log.warning("%s has no index on %s, so each view reads all of it.", tables.demand.label, columns)
     in_use = [rules for rules in settings.rule_sets if rules.enabled]
     for rules in in_use:

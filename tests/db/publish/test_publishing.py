@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from forecastai.db.publish.publishing import Publisher
-from forecastai.db.publish.snapshots import Snapshot
 from forecastai.db.read import scans as scanning
 from tests.database import config_file
 from tests.samples import panel
@@ -26,11 +24,9 @@ CHANGES = [
 ]
 
 
-@pytest.mark.parametrize("others_write", [False, True])
 @pytest.mark.parametrize("index", ["CREATE INDEX ON demand_actuals (unique_id, date)", "SELECT"])
-def test_a_night_equals_a_first_run(db, tmp_path, monkeypatch, others_write, index):
+def test_a_night_equals_a_first_run(db, tmp_path, monkeypatch, index):
     monkeypatch.setattr(scanning, "PAGES_PER_RANGE", 2)
-    monkeypatch.setattr(Snapshot, "writers_since", lambda *_: 1 + others_write)
     run = ("--force", "--config", config_file(tmp_path, detection_method="iqr"))
     db.sql(f"ALTER TABLE demand_actuals DROP CONSTRAINT demand_actuals_pkey; {index}")
     db.insert(panel())
@@ -49,18 +45,3 @@ def test_a_night_equals_a_first_run(db, tmp_path, monkeypatch, others_write, ind
         db.sql("UPDATE demand_actuals SET corrected_qty = NULL; DELETE FROM detected_outliers")
         db.run(*run)
         assert db.state() == night, change
-
-
-def test_the_table_is_searched_again_only_if_someone_else_has_written(db, monkeypatch):
-    db.insert(panel())
-    seen, publish = [], Publisher.publish_run
-
-    def noting(publisher, snapshot, *rest):
-        alone = snapshot.writers_since(publisher.connection)
-        db.sql("CREATE TABLE elsewhere ()")
-        seen.append(snapshot.writers_since(publisher.connection) - alone)
-        return publish(publisher, snapshot, *rest), seen.append(publisher.undisturbed)
-
-    monkeypatch.setattr(Publisher, "publish_run", lambda *given: noting(*given)[0])
-    db.run()
-    assert seen[0] >= 1 and seen[1] is False

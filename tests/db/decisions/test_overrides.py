@@ -5,8 +5,8 @@ import io
 import pandas as pd
 import pytest
 
-from forecastai.db.decisions import overrides
-from forecastai.db.publish.publishing import Publisher
+from forecastai.db.publish import checking
+from forecastai.nightly import run as nightly
 from tests.database import config_file
 from tests.samples import panel, steady
 
@@ -123,7 +123,7 @@ def test_an_accepted_value_holds_when_the_method_changes(run, tmp_path):
 
 
 def test_decisions_made_while_a_run_is_under_way_are_not_lost(run, monkeypatch):
-    suggested, publish = row(run, OTHER_SPIKE), Publisher.publish_run
+    suggested, publish = row(run, OTHER_SPIKE), nightly.publish
     decide(run, OTHER_SPIKE, "--keep")
 
     def decide_first(*given, **named):
@@ -132,7 +132,7 @@ def test_decisions_made_while_a_run_is_under_way_are_not_lost(run, monkeypatch):
         decide(run, OTHER_SPIKE, "--clear")
         return publish(*given, **named)
 
-    monkeypatch.setattr(Publisher, "publish_run", decide_first)
+    monkeypatch.setattr(nightly, "publish", decide_first)
     run.run()
     assert row(run, SPIKE) == (1000, 1000, "auto", "override_keep")
     assert row(run, ORDINARY) == (7, 7, "manual", "override_set")
@@ -214,7 +214,7 @@ def fill_in(db, path, decisions):
 
 @pytest.mark.parametrize("few", [1000, 1], ids=["by index", "by hashing"])
 def test_a_filled_in_list_loads_back(db, tmp_path, monkeypatch, few):
-    monkeypatch.setattr(overrides, "FEW", few)
+    monkeypatch.setattr(checking, "FEW", few)
     db.insert(panel(6))
     db.run()
     sheet = fill_in(db, tmp_path / "review.csv", ["Keep", " accept", "42"])

@@ -1,0 +1,126 @@
+"""Attributes of series: those that users load, and all of them as the last run found them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from psycopg import sql
+
+from forecastai.core.panel import Panel, Scope
+from forecastai.core.series import Attributes, id_parts, members, parse_ids, require_attributes
+from forecastai.core.settings import Context
+from forecastai.db import locks
+from forecastai.db.connection import Connection
+from forecastai.db.schema.tables import Tables
+
+ROWS_AT_A_TIME = 50_000
+
+
+def store_attributes(
+    connection: Connection,
+    tables: Tables,
+    scopes: Sequence[Mapping[str, str]],
+    values: Attributes,
+    replace_all: bool,
+) -> None:
+    """Give each of `scopes`, such as {"item": "17"}, its value of each attribute. None takes a value away."""
+    locks.wait_for(connection, locks.EVENTS, tables.own_schema)
+    if replace_all:
+        connection.execute(tables.sql("DELETE FROM {attributes}"))
+    store = """INSERT INTO {attributes} AS a SELECT item -> 0, {name}, item ->> 1
+               FROM jsonb_array_elements({rows}) item
+               ON CONFLICT (scope, name) DO UPDATE SET value = excluded.value
+               WHERE a.value IS DISTINCT FROM excluded.value"""
+    for name, column in values.items():
+        for start in range(0, len(scopes), ROWS_AT_A_TIME):
+            part = slice(start, start + ROWS_AT_A_TIME)
+            rows = json.dumps(list(zip(scopes[part], column[part], strict=True)))
+            connection.execute(tables.sql(store, name=name, rows=rows))
+
+
+def attribute_names(connection: Connection, tables: Tables, context: Context) -> list[str]:
+    """Every attribute that a run with this context knows."""
+    loaded = [name for (name,) in connection.execute(tables.sql("SELECT DISTINCT name FROM {attributes}"))]
+    groups = [name for name in context.groups or () if name in tables.demand.columns]
+    return sorted({*id_parts(context, tables.key.names), *groups, *loaded})
+
+
+class LoadedAttributes:
+    def __init__(self, connection: Connection, tables: Tables, series: Sequence[str] | None) -> None:
+        names = connection.execute(tables.sql("SELECT DISTINCT name FROM {attributes}"))
+        self._by_id: dict[str, dict[str, str]] = {name: {} for (name,) in names}
+        self._by_scope: dict[Scope, dict[str, str]] = defaultdict(dict)
+        query = """SELECT name, value, unique_id, CASE WHEN unique_id IS NULL THEN scope END
+                   FROM (SELECT *, scope ->> 'unique_id' AS unique_id FROM {attributes}) d
+                   WHERE value IS NOT NULL AND (unique_id IS NULL OR {own})"""
+        for name, value, unique_id, scope in connection.execute(tables.sql(query, own=tables.in_own(series))):
+            if scope is None:
+                self._by_id[name][tables.key.id_of(unique_id)] = value
+            else:
+                self._by_scope[tuple(sorted(scope.items()))][name] = value
+
+    def added_to(self, panel: Panel, context: Context) -> Panel:
+        """The table's own value wins, then one loaded for the id, then one for the most parts of it."""
+        if not self._by_id:
+            return panel
+        own = {**panel.attributes, **parse_ids(panel.ids, context.id_format)}
+        loaded: dict[str, list[str | None]] = {name: [None] * len(panel.ids) for name in self._by_id}
+        scopes = [scope for scope in self._by_scope if all(name in own for name, _ in scope)]
+        found = members(replace(panel, attributes=own), scopes)
+        for scope in sorted(
+            (scope for scope in scopes if found[scope]), key=lambda scope: (len(scope), scope)
+        ):
+            for name, value in self._by_scope[scope].items():
+                for at in found[scope]:
+                    loaded[name][at] = value
+        for name, by_id in self._by_id.items():
+            given = own.get(name, [None] * len(panel.ids))
+            own[name] = [
+                by_id.get(unique_id, by_part) if theirs is None else theirs
+                for unique_id, by_part, theirs in zip(panel.ids, loaded[name], given, strict=True)
+            ]
+        return replace(panel, attributes=own)
+
+
+def describe_series(panel: Panel) -> str | None:
+    """The attributes of a panel's series, in the form that `record_series` takes. None if there are none."""
+    if not panel.attributes:
+        return None
+    values = (
+        dict(zip(panel.attributes, row, strict=True)) for row in zip(*panel.attributes.values(), strict=True)
+    )
+    return json.dumps(dict(zip(panel.ids, values, strict=True)))
+
+
+def record_series(
+    connection: Connection, tables: Tables, series: Sequence[str] | None, descriptions: Iterable[str]
+) -> None:
+    """Keep each series' attributes as a run found them, so that lists can filter without reading demand."""
+    store = """INSERT INTO {series} SELECT key, value FROM jsonb_each({described})
+               WHERE value IS DISTINCT FROM (SELECT attributes FROM {series} WHERE unique_id = key)
+               ON CONFLICT (unique_id) DO UPDATE SET attributes = excluded.attributes"""
+    stored = [connection.execute(tables.sql(store, described=described)) for described in descriptions]
+    if not stored:
+        connection.execute(tables.sql("DELETE FROM {series} d WHERE {own}", own=tables.in_own(series)))
+
+
+def having(
+    connection: Connection, tables: Tables, where: Mapping[str, Sequence[str]], also_known: Sequence[str] = ()
+) -> sql.Composed:
+    """The condition that the series `unique_id` had, at the last run, one of the values of each attribute."""
+    known = """SELECT name FROM unnest({names}::text[]) name
+               WHERE EXISTS (SELECT FROM {series} WHERE attributes ? name)
+               UNION SELECT jsonb_object_keys(attributes) FROM (SELECT * FROM {series} LIMIT 1) one"""
+    found = [name for (name,) in connection.execute(tables.sql(known, names=list(where)))]
+    require_attributes({*found, *also_known}, where, "The filter, which uses what the last run found,")
+    each = has_values("attributes", where)
+    return tables.sql("unique_id IN (SELECT unique_id FROM {series} WHERE {each})", each=each)
+
+
+def has_values(column: str, where: Mapping[str, Sequence[str]]) -> sql.Composed:
+    """The condition that the JSON in `column` has one of the values of each attribute."""
+    test = sql.SQL("{} ->> {} = ANY({}::text[])")
+    return sql.SQL(" AND ").join(
+        test.format(sql.Identifier(column), name, list(values)) for name, values in where.items()
+    )

@@ -1,0 +1,92 @@
+"""What a reader is asked for, and the scans that will get it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from psycopg import sql
+from psycopg.sql import Composable
+
+from forecastai.core.series import group_columns
+from forecastai.core.settings import Context
+from forecastai.db.connection import Connection
+from forecastai.db.read.scans import Scan, Stream
+from forecastai.db.schema import column_types as types
+from forecastai.db.schema.catalog import find_relation, page_counts
+from forecastai.db.schema.tables import OWN_TABLES, Tables, require_column
+
+
+@dataclass(frozen=True)
+class Request:
+    series: Sequence[str] | None = None  # None is all
+    context: Context | None = field(default_factory=Context)  # None reads no events or attributes either
+    # A run gets the corrections and overrides that stand. Others get each row's corrected_qty.
+    to_publish: bool = False
+    shard: int = 0  # of the series, only those whose hash leaves this remainder
+    shards: int = 1
+
+    def group_columns(self, tables: Tables) -> list[str]:
+        """The groups that are columns. The others were loaded, or the engine will refuse them."""
+        groups = group_columns(self.context, tables.key.names) if self.context else []
+        return [name for name in groups if name in tables.demand.columns]
+
+
+def plan_scans(connection: Connection, tables: Tables, request: Request) -> Iterator[tuple[Scan, list[int]]]:
+    """Each scan, and the pages of its table if it is best read by ranges of them."""
+    whole = request.series is None
+    scan = _demand_scan(tables, request)
+    joined = not (tables.writable or request.to_publish)  # to the outliers, which one pass does best
+    yield scan, page_counts(connection, tables.demand, tables.writable) if whole and not joined else []
+
+    name, day = tables.key.respelled(sql.SQL("d.unique_id")), sql.SQL("d.date")
+    own = []
+    if request.context:
+        own.append(Stream("events", [name, sql.SQL("d.kind")], day, {"days": sql.SQL("d.end_date - d.date")}))
+    if request.to_publish:
+        own.append(Stream("overrides", [name], day))
+    wanted = tables.sql(
+        "d.unique_id IS NOT NULL AND {own} AND {mine}",
+        own=tables.in_own(request.series),
+        mine=_mine(name, request),
+    )
+    for stream in own:
+        table = find_relation(connection, tables.own_schema, OWN_TABLES[stream.name])
+        assert table
+        scan = Scan(sql.SQL("{} d").format(table.identifier), wanted, [stream])
+        yield scan, page_counts(connection, table) if whole else []
+
+
+def _demand_scan(tables: Tables, request: Request) -> Scan:
+    source, corrected = (tables.sql("{demand} d"), None) if request.to_publish else tables.shown
+    numbers = {"qty": tables.sql("{qty}"), **({"corrected": corrected} if corrected else {})}
+    if request.context:
+        numbers |= {f"driver {name}": _driver(tables, name) for name in request.context.drivers}
+        numbers |= {f"flag {kind}": _flag(tables, name) for kind, name in request.context.events.items()}
+    groups = [types.cast(sql.Identifier("d", name), "text") for name in request.group_columns(tables)]
+    day = tables.sql("{day}")
+    streams = [Stream("demand", [*tables.key.texts, *groups], day, numbers)]
+    wanted = sql.SQL(" AND ").join([tables.in_series(request.series), _mine(tables.key.id, request)])
+    if request.to_publish and tables.writable:  # so that publishing need not search for the rows to write
+        stored = {"value": tables.sql("{corrected}")}
+        streams.append(Stream("stored", [tables.key.id], day, stored, tables.sql("{differs}"), placed=True))
+    return Scan(source, wanted, streams)
+
+
+def _mine(name: Composable, request: Request) -> Composable:
+    if request.shards == 1:
+        return sql.SQL("true")
+    hashed = sql.SQL("(hashtext(coalesce({}, '')) & 2147483647) % {} = {}")
+    return hashed.format(name, request.shards, request.shard)
+
+
+def _driver(tables: Tables, name: str) -> Composable:
+    allowed = (*types.QUANTITY_TYPES, "bool")
+    column = require_column(tables.demand, name, "context.drivers", allowed, "a number or a boolean")
+    return types.as_float(tables.column(column), column)
+
+
+def _flag(tables: Tables, name: str) -> Composable:
+    allowed = (*types.QUANTITY_TYPES, *types.TEXT_TYPES, "bool")
+    column = require_column(tables.demand, name, "context.events", allowed, "a boolean, a number or Y and N")
+    if column.type in types.TEXT_TYPES:
+        return sql.SQL("nullif(trim({}), '')::boolean::int").format(tables.column(column))
+    return types.as_float(tables.column(column), column)

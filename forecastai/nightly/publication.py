@@ -1,0 +1,86 @@
+"""The last step of a run: writing what its shards staged, and making sure of the outcome."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import asdict
+
+import numpy as np
+from psycopg import sql
+from psycopg.sql import Composable
+
+from forecastai.core.errors import ForecastaiError
+from forecastai.db import locks
+from forecastai.db.connection import Connection
+from forecastai.db.decisions.attributes import record_series
+from forecastai.db.publish.checking import Extent, check, outliers_without_rows, refusal
+from forecastai.db.publish.late_rows import admit_late_rows
+from forecastai.db.publish.publishing import Publisher
+from forecastai.db.publish.snapshots import Snapshot
+from forecastai.db.publish.staging import collect
+from forecastai.db.read.scans import NO_PAGE
+from forecastai.db.runs import Summary
+from forecastai.db.schema.spellings import respell_records
+from forecastai.db.threads import thread_pool
+from forecastai.nightly.shard import Job, Outcome
+
+PLACES_AT_A_TIME = 100_000
+
+
+class DisturbedError(Exception):
+    """Someone changed the demand after it was read. What this try wrote has been rolled back."""
+
+
+def publish(
+    connection: Connection, job: Job, snapshot: Snapshot, outcome: Outcome, last_try: bool
+) -> Summary:
+    """Make both tables whole for the run's series, or raise. Returns the summary's counts of that."""
+    assert job.run_id
+    tables, extent = job.tables, Extent.of_series(job.tables, job.series)
+    with (
+        thread_pool(1, [snapshot.connection]) as pool,
+        nullcontext() if last_try else connection.transaction() as savepoint,
+    ):
+        judged_demand = pool.submit(snapshot.checksum, tables, job.series)
+        locks.wait_for(connection, locks.WRITING, tables.own_schema)
+        respell_records(connection, tables)
+        judged = collect(connection, tables, job.run_id, job.series, outcome.shards, outcome.rows_staged)
+        publisher = Publisher(connection, tables, judged, extent)
+        applied, stale = publisher.note_overrides()
+        written, outliers = publisher.write(job.run_id, _where_loose(outcome))
+        record_series(connection, tables, job.series, outcome.attributes)
+        counts = {**asdict(written), "overrides_applied": applied, "overrides_stale": stale}
+        if not (fault := check(connection, tables, extent, judged_demand.result(), outliers)):
+            return counts
+        if savepoint:
+            savepoint.force_rollback = True
+    if fault == "outliers":
+        raise refusal(connection, tables, fault)
+    if last_try:
+        late = admit_late_rows(job.target, publisher)
+        return counts | {"rows_written": written.rows_written + late, "rows_late": late}
+    if snapshot.is_current(connection, tables, job.series, judged_demand.result()):
+        raise refusal(connection, tables, fault)
+    raise DisturbedError
+
+
+def _where_loose(outcome: Outcome) -> Iterator[Composable]:
+    """Where the shards saw rows that must get their qty."""
+    places = np.sort(np.concatenate([np.empty(0, np.int64), *outcome.lapsed]))
+    places = places[places >> 16 < outcome.first_loose_page].tolist()
+    for start in range(0, len(places), PLACES_AT_A_TIME):
+        tids = ",".join(
+            f'"({place >> 16},{place & 65_535})"' for place in places[start : start + PLACES_AT_A_TIME]
+        )
+        yield sql.SQL("d.ctid = ANY({}::tid[])").format(f"{{{tids}}}")
+    if outcome.first_loose_page < NO_PAGE:
+        yield sql.SQL("d.ctid >= {}::tid").format(f"({outcome.first_loose_page},0)")
+
+
+def require_visible_outliers(connection: Connection, job: Job) -> None:
+    """For a table whose policies may hide rows: a hidden row must not pass for a deleted one."""
+    if hidden := outliers_without_rows(connection, job.tables, Extent.of_series(job.tables, job.series)):
+        raise ForecastaiError(
+            f"Row-level security may hide rows of {job.tables.demand.label} that have outliers, such as "
+            f"those of {hidden!r}, so nothing was changed. Let this role see them. If they were deleted, "
+            "run with --force."
+        )
