@@ -42,7 +42,7 @@ def test_the_fit_equals_statsmodels_from_few_cycles_to_very_many(n, period):
     assert_allclose(found.expected, fit.trend + fit.seasonal, rtol=1e-6)
 
 
-def test_a_series_is_fitted_alike_in_any_lane():
+def test_a_series_is_fitted_alike_in_any_company():
     series = [demand(60, 12, seed) for seed in range(19)]
     series[3], series[10] = np.zeros(60), series[10] * 1e297
     alone = np.hstack([lines(judge([values], "stl_residuals")) for values in series])

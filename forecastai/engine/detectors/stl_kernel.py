@@ -1,15 +1,17 @@
 """Robust STL (Cleveland, Cleveland, McRae and Terpenning, 1990), with statsmodels' default settings.
 
-Work arrays have one row a period and one lane a series.
+The weight that loess gives a neighbour for its distance depends only on the series' length. So these weights
+are laid out once, distance by distance, and smoothing becomes plain loops along the series. The compiler
+turns those into vector instructions if their indices are unsigned, as a negative one would wrap around.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from forecastai.core.jit import kernel
 from forecastai.core.panel import Floats, Ints
-from forecastai.engine.detectors.vectors import LANES, absolute, every, if_above, load, store
 
 SEASONAL_SPAN = 7  # cycles
 INNER_PASSES = 2
@@ -20,154 +22,162 @@ MARGIN = 0.001
 PERFECT_FIT = 1e-12  # no residual above this share of the mean magnitude
 
 
+class Smoother(NamedTuple):
+    """Loess of `stride` interleaved subseries, with one fit for each point and `beyond` past each end."""
+
+    stride: int
+    beyond: int
+    farthest: int  # run `i` is for the neighbours `i - farthest` steps away
+    weights: Floats  # run `i` is `weights[offsets[i]:offsets[i + 1]]`...
+    offsets: Ints
+    first_fits: Ints  # ...and serves the fits from `first_fits[i]` on
+    least_variance: Floats  # per fit
+    factors: Floats  # per fit, what turns its two sums into its value, under the current trust
+    sums: Floats
+
+
 @kernel
-def _loess(y: Floats, trust: Floats, out: Floats, taps: Floats, stride: int, span: int, beyond: int) -> None:
-    """Smooth the `stride` interleaved subseries of `y` by local lines, `beyond` steps past their ends."""
-    zero, one = every(0.0), every(1.0)
-    longer = len(y) % stride  # this many subseries have one more point than the rest
-    for group in range(2):
-        phases = range(longer, stride) if group else range(longer)
-        size = len(y) // stride + 1 - group
-        width = min(span, size)
-        least_variance = every((MARGIN * (size - 1)) ** 2)
-        tapped = -2  # the place in its window of the point that `taps` was made for
-        for x in range(-beyond, size + beyond if len(phases) else -beyond):
-            left = max(min(x - span // 2, size - width), 0)
-            if x - left != tapped:
-                tapped = x - left
-                reach = float(max(tapped, width - 1 - tapped) + (span - width) // 2)
-                for j in range(width):
-                    away = abs(float(j - tapped))
-                    tricube = (1 - (away / reach) ** 3) ** 3 if away > MARGIN * reach else 1.0
-                    taps[j] = tricube if away <= (1 - MARGIN) * reach else 0.0
-            for phase in phases:
-                total = sum_d = sum_dd = sum_y = sum_dy = zero
-                d = every(-tapped)
-                row = left * stride + phase
-                for j in range(width):
-                    weight = every(taps[j]) * load(trust, row)
-                    moment = weight * d
-                    total += weight
-                    sum_d += moment
-                    sum_dd += moment * d
-                    sum_y += weight * load(y, row)
-                    sum_dy += moment * load(y, row)
-                    d += one
-                    row += stride
-                share = one / total
-                mean_d, mean_y = sum_d * share, sum_y * share
-                variance = sum_dd * share - mean_d * mean_d
-                line = mean_y - mean_d / variance * (sum_dy * share - mean_d * mean_y)
-                fit = if_above(variance, least_variance, line, mean_y)
-                store(out, (x + beyond) * stride + phase, if_above(total, zero, fit, every(np.nan)))
-                if 0 <= x < size:  # where no neighbour is trusted, a point stands for itself
-                    own = load(y, x * stride + phase)
-                    store(out, (x + beyond) * stride + phase, if_above(total, zero, fit, own))
-    # ...and a step past an end repeats that end.
-    for row in range(beyond * stride):
-        for end, inner in ((row, row + stride), (len(out) - 1 - row, len(out) - 1 - row - stride)):
-            store(out, end, if_above(load(out, end), every(-np.inf), load(out, end), load(out, inner)))
+def _window(fit: int, n: int, stride: int, span: int, beyond: int) -> tuple[int, int, int]:
+    """The distances to a fit's first and last neighbour, and the length of its subseries."""
+    x, size = fit // stride - beyond, (n - 1 - fit % stride) // stride + 1
+    width = min(span, size)
+    left = max(min(x - span // 2, size - width), 0) - x
+    return left, left + width - 1, size
+
+
+@kernel
+def _smoother(n: int, stride: int, span: int, beyond: int) -> Smoother:
+    fits, farthest = n + 2 * beyond * stride, span - 1 + beyond
+    firsts, ends = np.full(2 * farthest + 1, fits), np.zeros(2 * farthest + 1, np.int64)
+    for fit in range(fits):
+        left, right, _ = _window(fit, n, stride, span, beyond)
+        for run in range(farthest + left, farthest + right + 1):
+            firsts[run], ends[run] = min(firsts[run], fit), fit + 1
+    offsets = np.zeros(len(firsts) + 1, np.int64)
+    for run in range(len(firsts)):
+        offsets[run + 1] = offsets[run] + max(ends[run] - firsts[run], 0)
+    weights, least_variance = np.zeros(offsets[-1]), np.empty(fits)
+    for fit in range(fits):
+        left, right, size = _window(fit, n, stride, span, beyond)
+        least_variance[fit] = (MARGIN * (size - 1)) ** 2
+        reach = float(max(-left, right) + max(span - size, 0) // 2)
+        for distance in range(left, right + 1):
+            away, run = abs(distance), farthest + distance
+            if away <= (1 - MARGIN) * reach:
+                tricube = (1 - (away / reach) ** 3) ** 3 if away > MARGIN * reach else 1.0
+                weights[offsets[run] + fit - firsts[run]] = tricube
+    factors, sums = np.empty((2, fits)), np.empty((3, fits))
+    return Smoother(stride, beyond, farthest, weights, offsets, firsts, least_variance, factors, sums)
+
+
+@kernel
+def _add_up(smoother: Smoother, values: Floats, squares: bool) -> None:
+    """Per fit, sum the weighted `values`, the same times their distance, and perhaps times its square."""
+    weights, offsets, sums = smoother.weights, smoother.offsets, smoother.sums
+    sums[:] = 0.0
+    for run, first in enumerate(smoother.first_fits):
+        distance = run - smoother.farthest
+        neighbour = np.uint64(first + (distance - smoother.beyond) * smoother.stride)
+        at, fit = np.uint64(offsets[run]), np.uint64(first)
+        for i in range(np.uint64(offsets[run + 1] - offsets[run])):
+            term = weights[at + i] * values[neighbour + i]
+            sums[0, fit + i] += term
+            sums[1, fit + i] += term * distance
+            if squares:
+                sums[2, fit + i] += term * distance * distance
+
+
+@kernel
+def _set_trust(smoother: Smoother, trust: Floats) -> None:
+    """Solve each local line as far as its values are not needed. With no trusted neighbour, that is NaN."""
+    _add_up(smoother, trust, squares=True)
+    sums, factors, least_variance = smoother.sums, smoother.factors, smoother.least_variance
+    for fit in range(len(least_variance)):
+        share = 1 / sums[0, fit]
+        mean = sums[1, fit] * share
+        variance = sums[2, fit] * share - mean * mean
+        lever = mean / variance if variance > least_variance[fit] else 0.0
+        factors[0, fit], factors[1, fit] = share * (1 + lever * mean), -share * lever
+
+
+@kernel
+def _smooth(smoother: Smoother, y: Floats, trust: Floats, out: Floats) -> None:
+    sums, factors, stride = smoother.sums, smoother.factors, smoother.stride
+    fits, extra = sums.shape[1], smoother.beyond * stride
+    for row in range(len(trust)):
+        out[row] = y[row] * trust[row]
+    _add_up(smoother, out, squares=False)
+    for fit in range(fits):
+        out[fit] = factors[0, fit] * sums[0, fit] + factors[1, fit] * sums[1, fit]
+    # Where no neighbour is trusted, a point stands for itself, and a step past an end repeats that end.
+    inside = out[extra:]
+    for row in range(len(trust)):
+        inside[row] = y[row] if np.isnan(inside[row]) else inside[row]
+    for fit in range(extra):
+        for end, inner in ((fit, fit + stride), (fits - 1 - fit, fits - 1 - fit - stride)):
+            if np.isnan(out[end]):
+                out[end] = out[inner]
 
 
 @kernel
 def _moving_average(y: Floats, out: Floats, size: int, width: int) -> None:
-    """The first `size` averages of `width` rows. `out` may be `y`."""
-    total, share = every(0.0), every(1 / width)
-    for row in range(width):
-        total += load(y, row)
+    """The first `size` averages of `width` values. `out` may be `y`, which has one value to spare."""
+    total, share, entering = y[:width].sum(), 1 / width, y[width:]
     for row in range(size):
-        leaving = load(y, row)
-        store(out, row, total * share)
-        if row + 1 < size:
-            total += load(y, row + width) - leaving
+        leaving, out[row] = y[row], total * share
+        total += entering[row] - leaving
 
 
 @kernel
-def _sort(rows: Floats) -> None:
-    """Batcher's odd-even merge sort: its comparisons do not depend on the data, so lanes can share them."""
-    run = 1
-    while run < len(rows):
-        gap = run
-        while gap:
-            for start in range(gap % run, len(rows) - gap, 2 * gap):
-                for low in range(start, min(start + gap, len(rows) - gap)):
-                    if low ^ (low + gap) < 2 * run:
-                        a, b = load(rows, low), load(rows, low + gap)
-                        store(rows, low, if_above(a, b, b, a))
-                        store(rows, low + gap, if_above(a, b, a, b))
-            gap //= 2
-        run *= 2
-
-
-@kernel
-def _reweigh(y: Floats, trend: Floats, season: Floats, trust: Floats, work: Floats) -> None:
+def _reweigh(y: Floats, trend: Floats, season: Floats, trust: Floats) -> None:
     """Bisquare weights, which reach zero at six times the median residual."""
-    n, zero, one = len(y), every(0.0), every(1.0)
-    size = zero
-    for row in range(n):
-        size += absolute(load(y, row))
-        miss = absolute(load(y, row) - (load(trend, row) + load(season, row)))
-        store(trust, row, miss)
-        store(work, row, miss)
-    _sort(work)
-    reach = every(3.0) * (load(work, (n - 1) // 2) + load(work, n // 2))
+    size = worst = 0.0
+    for row in range(len(y)):
+        trust[row] = abs(y[row] - (trend[row] + season[row]))
+        size, worst = size + abs(y[row]), max(worst, trust[row])
     # Weights drawn from rounding error would wreck a perfect fit, which exactly two cycles always give.
-    reach = if_above(load(work, n - 1), size * every(PERFECT_FIT / n), reach, zero)
-    for row in range(n):
-        away = load(trust, row) / reach
-        weight = (one - away * away) * (one - away * away)
-        weight = if_above(away, every(1 - MARGIN), zero, if_above(away, every(MARGIN), weight, one))
-        store(trust, row, if_above(reach, zero, weight, one))
+    reach = 6 * np.median(trust) if worst > size * (PERFECT_FIT / len(y)) else 0.0
+    for row in range(len(y)):
+        away = trust[row] / reach if reach > 0 else 0.0
+        trust[row] = 0.0 if away > 1 - MARGIN else (1 - away * away) ** 2 if away > MARGIN else 1.0
 
 
 @kernel
 def _subtract(a: Floats, b: Floats, out: Floats) -> None:
     for row in range(len(out)):
-        store(out, row, load(a, row) - load(b, row))
+        out[row] = a[row] - b[row]
 
 
 @kernel
-def fit_stl(values: Floats, starts: Ints, n: int, period: int, space: Floats, fitted: Floats) -> None:
+def fit_stl(values: Floats, starts: Ints, n: int, period: int, fitted: Floats) -> None:
     """Write trend plus season into `fitted`, for the series of `n` known values that begin at `starts`.
 
-    `n` is at least two periods, and `space` comes from `work_space`.
+    `n` is at least two periods.
     """
-    trend_span = math.ceil(1.5 * period / (1 - 1.5 / SEASONAL_SPAN)) | 1
-    low_pass_span = (period + 1) | 1
-    y, trend, season, trust = space[0, :n], space[1, :n], space[2, :n], space[3, :n]
-    ones, work, cycles, averages = space[4, :n], space[5, :n], space[6], space[7]
-    taps = space[8].reshape(-1)
     # Typed as variables, or numba compiles a copy of a kernel for each constant that it is given.
     none, single, triple, seasonal_span = np.array((0, 1, 3, SEASONAL_SPAN))
-    for first in range(0, len(starts), LANES):
-        for lane in range(LANES):
-            start = starts[min(first + lane, len(starts) - 1)]
-            for row in range(n):
-                y[row, lane] = values[start + row]
-                trend[row, lane] = 0.0
-                trust[row, lane] = ones[row, lane] = 1.0
+    for_cycles = _smoother(n, period, seasonal_span, single)
+    for_level = _smoother(n, single, (period + 1) | 1, none)
+    for_trend = _smoother(n, single, math.ceil(1.5 * period / (1 - 1.5 / SEASONAL_SPAN)) | 1, none)
+    trend, season, trust, work, ones = np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.ones(n)
+    cycles, averages = np.zeros(n + 2 * period + 1), np.zeros(n + 2 * period + 1)
+    _set_trust(for_level, ones)
+    for start in starts:
+        y, trend[:], trust[:] = values[start : start + n], 0.0, 1.0
         for reweighting in range(REWEIGHTINGS + 1):
             if reweighting:
-                _reweigh(y, trend, season, trust, work)
+                _reweigh(y, trend, season, trust)
+            _set_trust(for_cycles, trust)
+            _set_trust(for_trend, trust)
             for _ in range(INNER_PASSES):
                 _subtract(y, trend, work)
-                _loess(work, trust, cycles, taps, period, seasonal_span, single)
+                _smooth(for_cycles, work, trust, cycles)
                 _moving_average(cycles, averages, n + period + 1, period)
                 _moving_average(averages, averages, n + 2, period)
                 _moving_average(averages, averages, n, triple)
-                _loess(averages[:n], ones, work, taps, single, low_pass_span, none)
+                _smooth(for_level, averages, ones, work)
                 _subtract(cycles[period:], work, season)
                 _subtract(y, season, work)
-                _loess(work, trust, trend, taps, single, trend_span, none)
-        for lane in range(min(LANES, len(starts) - first)):
-            start = starts[first + lane]
-            for row in range(n):
-                fitted[start + row] = trend[row, lane] + season[row, lane]
-
-
-def work_space(n: int, period: int) -> Floats:
-    """The nine matrices that `fit_stl` works in, with each row on one line of the processor's cache."""
-    size = 9 * (n + 2 * period) * LANES
-    memory = np.empty(size + LANES)
-    skip = -(memory.ctypes.data // memory.itemsize) % LANES
-    return memory[skip : skip + size].reshape(9, -1, LANES)
+                _smooth(for_trend, work, trust, trend)
+        for row in range(n):
+            fitted[start + row] = trend[row] + season[row]

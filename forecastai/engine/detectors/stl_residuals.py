@@ -7,7 +7,7 @@ from forecastai.core.panel import Flags, Floats, Ints
 from forecastai.core.settings import Rules
 from forecastai.engine.detectors import iqr
 from forecastai.engine.detectors.scales import Scaled
-from forecastai.engine.detectors.stl_kernel import fit_stl, work_space
+from forecastai.engine.detectors.stl_kernel import fit_stl
 from forecastai.engine.grid import Detection
 from forecastai.engine.interpolation import interpolated
 from forecastai.engine.ranks import Ranked, per_slot, real_spread
@@ -43,10 +43,10 @@ def detect(scaled: Scaled, rules: Rules) -> Detection:
 
 
 def _trend_and_season(values: Floats, offsets: Ints, periods: Ints, chosen: Flags) -> Floats:
-    """STL's fit of the chosen series, and NaN for the rest. Series of one shape are fitted together."""
+    """STL's fit of the chosen series, and NaN for the rest. Series of one shape share their smoothers."""
     fitted = np.full(len(values), np.nan)
     lengths = np.diff(offsets)
     for n, period in set(zip(lengths[chosen].tolist(), periods[chosen].tolist(), strict=True)):
         starts = offsets[:-1][chosen & (lengths == n) & (periods == period)]
-        fit_stl(values, starts, n, period, work_space(n, period), fitted)
+        fit_stl(values, starts, n, period, fitted)
     return fitted
