@@ -183,3 +183,21 @@ def test_too_little_history_and_bad_usage_get_a_clear_message(tmp_path, length, 
 
 def test_an_empty_database_says_so(db):
     assert "has no demand" in db.cli("outliers", "evaluate").err
+
+
+def test_every_candidate_keeps_the_context_and_the_scoped_events(tmp_path):
+    frame = short_panel(4).assign(region=lambda rows: np.where(rows.unique_id < "S002", "north", "south"))
+    frame["price"], frame["fair"] = 1.5, (frame.date == "2020-10-01") & (frame.region == "south")
+    context = {"groups": ["region"], "drivers": ["price"], "events": {"fair": "fair"}}
+    segments = [{"where": {"region": ["north"]}, "holidays": "NO"}]
+    config = config_file(tmp_path, context=context, segments=segments)
+    (tmp_path / "events.csv").write_text("region,date,kind\nnorth,2020-10-01,promo\n")
+    arguments = (saved(tmp_path, frame), "--config", config, "--workers", 1)
+    undeclared, declared = report(*arguments), report(*arguments, "--events", tmp_path / "events.csv")
+    chosen = declared["configs"]["zscore"]
+    assert (chosen["context"], chosen["segments"]) == (context, segments)
+    moved = [
+        found["groups"]["all"]["candidates"]["zscore"]["total_volume_moved"]["value"]
+        for found in (undeclared, declared)
+    ]
+    assert 0.1 < moved[0] < 0.2 and moved[1] < 0.02

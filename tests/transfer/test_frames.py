@@ -112,6 +112,8 @@ def test_rows_without_a_whole_key_and_empty_frames_come_back_unjudged(kind):
     )
     cleaned = nw.from_native(forecastai.clean(as_kind(frame, kind), {"context": CONTEXT}))
     assert list(cleaned["corrected_qty"].to_numpy()[spike] == 1000) == [True, True, True, False]
+    undated = forecastai.clean(as_kind(frame.assign(date=None), kind), {"context": CONTEXT})
+    np.testing.assert_array_equal(nw.from_native(undated)["corrected_qty"].to_numpy(), frame.qty)
     nothing = nw.from_native(as_kind(frame, kind)).head(0).to_native()
     assert forecastai.clean(nothing, {"context": CONTEXT}).shape == (0, 15)
 
