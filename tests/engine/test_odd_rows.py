@@ -76,15 +76,15 @@ def test_a_repeated_date_leaves_only_its_period_unjudged(freq, method):
 
 
 def test_odd_rows_spoil_nothing_in_a_database_or_a_file(bare, tmp_path):
-    frame = with_rows(saturdays(), ["1899-12-30", "1900-01-01", "2099-12-31"])
+    frame = with_rows(saturdays(), ["0001-01-01", "1899-12-30", "9999-12-31"])
     wanted = forecastai.clean(frame).corrected_qty
     frame.to_csv(tmp_path / "in.csv", index=False)
     assert cli("outliers", "clean", tmp_path / "in.csv", "--output", tmp_path / "out.csv").code == 0
     assert list(pd.read_csv(tmp_path / "out.csv").corrected_qty) == list(wanted)
     bare.sql("CREATE TABLE demand_actuals (unique_id text, date date, qty float8)")
     bare.ok("db", "upgrade")
-    bare.insert(with_rows(frame, ["2024-03-05", "0001-01-01", "9999-12-31"]))
-    assert bare.run()["rows_with_stray_dates"] == 5
+    bare.insert(with_rows(frame, ["2024-03-05"]))
+    assert bare.run()["rows_with_stray_dates"] == 3
     [(date, corrected)] = bare.sql(
         "SELECT date, corrected_qty FROM demand_actuals WHERE corrected_qty <> qty"
     )
