@@ -72,7 +72,7 @@ def evaluate(
     if file:
         from forecastai.files.demand import read_demand
 
-        rows = read_demand(file, reading, settings.context)
+        rows = read_demand(file, reading, settings.context, loaded.database.id_column)
         click.echo(plain(rows.understood), err=True)
         source, (demand, _), settings = str(file), rows.to_panel(), rows.applied_to(settings)
     else:

@@ -47,7 +47,7 @@ def clean(
     loaded = load_config(config)
     settings, as_of = loaded.outlier_detection, as_of or loaded.database.today()
     check_target(output, [source, events, config])
-    demand = read_demand(source, reading, settings.context)
+    demand = read_demand(source, reading, settings.context, loaded.database.id_column)
     tell(demand.understood)
     names = demand.attribute_names(settings.context)
     known = read_events(events, reading.for_events(), tell, names, demand.key) if events else None
@@ -62,10 +62,20 @@ def clean(
 @click.command()
 @click.argument("file", type=options.FILE)
 @options.database_options
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Overwrite stored quantities even where it looks like an accident, as with an empty cell.",
+)
 @options.json_option
 @demand_reading_options
 def load(
-    file: Path, config: Path | None, database_url: str | None, as_json: bool, reading: ReadOptions
+    file: Path,
+    config: Path | None,
+    database_url: str | None,
+    force: bool,
+    as_json: bool,
+    reading: ReadOptions,
 ) -> None:
     """Insert or update demand from a CSV, TSV, xlsx or Parquet file, all or nothing.
 
@@ -77,10 +87,13 @@ def load(
     from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database, transaction
     from forecastai.db.schema.tables import inspect_tables
+    from forecastai.files.inference.context import Wanted
     from forecastai.files.stream import DemandFile
     from forecastai.transfer.load import load_file
 
-    settings, demand = load_config(config).database, DemandFile(file, reading)
+    given = load_config(config)
+    settings, context = given.database, given.outlier_detection.context
+    demand = DemandFile(file, reading, Wanted(context, settings.id_column, for_loading=True))
     with open_database(database_url, settings, create=True) as target:
         if target.embedded:  # anyone else's schema changes only on `db upgrade`
             try:
@@ -90,7 +103,7 @@ def load(
                 from forecastai.db.schema.migrating import upgrade
 
                 upgrade(target)
-        loaded = load_file(demand, target)
+        loaded = load_file(demand, target, force)
     tell(demand.understood())
     if as_json:
         print_json({"read": demand.understood(), "database": target.name, **asdict(loaded)})

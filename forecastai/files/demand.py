@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from forecastai.core.panel import Days, Floats, Ints, Panel, row_keys, to_date
 from forecastai.core.series import id_parts, latest_values
 from forecastai.core.settings import Context, Settings
 from forecastai.files.formats.cells import stacked, unmixed
-from forecastai.files.inference.context import ATTRIBUTE, DRIVER, FLAG, OTHER
+from forecastai.files.inference.context import ATTRIBUTE, DRIVER, FLAG, OTHER, Wanted
 from forecastai.files.inference.table import coded
 from forecastai.files.options import ReadOptions
 from forecastai.files.stream import DemandFile
@@ -62,8 +63,11 @@ class Demand:
         return Settings.model_validate(settings.model_dump(exclude_unset=True) | known)
 
 
-def read_demand(path: Path, options: ReadOptions, context: Context | None = None) -> Demand:
-    file = DemandFile(path, options, context, keep_others=True)
+def read_demand(
+    path: Path, options: ReadOptions, context: Context | None = None, key: Sequence[str] = ()
+) -> Demand:
+    """`key` is `database.id_column`, so that one config names a series alike in a file and in a table."""
+    file = DemandFile(path, options, Wanted(context or Context(), key))
     batches, count = [], 0
     for batch in file.batches():
         batches.append(batch)

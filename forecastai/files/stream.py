@@ -14,10 +14,9 @@ import polars as pl
 
 from forecastai.core.errors import InputError
 from forecastai.core.series import ID_JOINER, join_keys
-from forecastai.core.settings import Context
 from forecastai.core.wording import counted
 from forecastai.files.formats.cells import as_rows, as_text, quoted, stacked
-from forecastai.files.inference.context import ATTRIBUTE, OTHER, ContextColumns
+from forecastai.files.inference.context import ATTRIBUTE, OTHER, ContextColumns, Wanted
 from forecastai.files.inference.dates import DateReader
 from forecastai.files.inference.layout import find_layout
 from forecastai.files.inference.numbers import NumberReader
@@ -25,6 +24,8 @@ from forecastai.files.inference.table import filled_cells, joined
 from forecastai.files.inference.totals import TOTAL, Leaders, find_totals, suspects
 from forecastai.files.options import DATE_ORDERS, ReadOptions
 from forecastai.files.summing import Summing
+
+_LENGTHS = {"week": {7}, "month": {28, 29, 30, 31}, "quarter": {90, 91, 92}}  # days
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Seen:
     leaders: Leaders = field(default_factory=Leaders)
     ids_filled: int = 0
     rows: int = 0
+    last_row: int = 0
     empty: int = 0
     left_out: int = 0
     first_left_out: str = ""
@@ -46,10 +48,9 @@ class Seen:
 class DemandFile:
     """Streams a file in flat memory. Looking for duplicates is left to whoever keeps the rows."""
 
-    def __init__(
-        self, path: Path, options: ReadOptions, context: Context | None = None, *, keep_others: bool = False
-    ) -> None:
-        self.layout = layout = find_layout(path, options, context or Context())
+    def __init__(self, path: Path, options: ReadOptions, wanted: Wanted) -> None:
+        self.wanted = wanted
+        self.layout = layout = find_layout(path, options, wanted)
         self.key = layout.key
         self.context = replace(layout.context, groups=self.key | layout.context.groups)
         # Which column of a batch stands for each of the file's. One line's cell says nothing of a sum.
@@ -57,7 +58,9 @@ class DemandFile:
             given_back = self.context.names
         else:
             given_back = {c: f"{OTHER}{c}" for c in layout.others} | ContextColumns(self.context.groups).names
-        self.given_back = {c: given_back[c] for c in layout.others if keep_others and c in given_back}
+        self.given_back = {
+            c: given_back[c] for c in layout.others if c in given_back and not wanted.for_loading
+        }
         self.table, self.sheet, self.options = layout.table, layout.table.sheet, options
         self.dates = DateReader(self.sheet, options, self._date_cells, layout.unit)
         self.numbers = NumberReader(self.sheet, options.decimal, self._number_cells)
@@ -66,8 +69,26 @@ class DemandFile:
             self.summing = Summing(self.sheet, self.dates.clock, options.aggregate, options.keep_partial)
         self.may_have_totals = bool(layout.ids) or (len(set(layout.names)) > 1 and not options.qty_columns)
 
+    @property
+    def is_named_by_path(self) -> bool:
+        return not self.layout.ids and len(set(self.layout.names)) == 1 and not self.options.series_name
+
+    @property
+    def period(self) -> str | None:
+        """The key of PERIODS that each row is known to cover, by being summed or written as in 2024-03."""
+        if self.summing and self.summing.period != "day":
+            return self.summing.period
+        return (
+            next((name for name, days in _LENGTHS.items() if self.dates.spans <= days), None)
+            if self.dates.spans
+            else None
+        )
+
     def batches(self) -> Iterator[pl.DataFrame]:
-        """Frames of row (its number in the file), unique_id, date and qty (null when missing)."""
+        """Frames of row (its number in the file), unique_id, date and qty (null when missing).
+
+        Attributes, drivers, flags and other columns follow, each under its prefix.
+        """
         self.seen = Seen()
         batches = (batch for batch in map(self._without_totals, self._rows(self.seen)) if batch.height)
         for batch in self.summing.sums(batches) if self.summing else batches:
@@ -139,6 +160,7 @@ class DemandFile:
                 block = block.with_columns(filled.zip_with(is_open, written))
                 above[column] = filled[-1] if len(filled) else above[column]
                 seen.ids_filled += int(is_open.sum())
+            seen.last_row = block["row"][-1] if block.height else seen.last_row
             yield self._read(block, seen)
         self.dates.clock.require_zone()
 

@@ -55,6 +55,20 @@ class Summing:
         """The first day of the period of each."""
         return pl.Series(list(days), dtype=pl.Date).dt.truncate(self.every).to_list()
 
+    def periods_that_lack_days(self) -> list[list[dt.date]]:
+        """In groups that may each be cut short: all such periods, and the first and last on their own."""
+        if not self.days:
+            return []
+        starts = pl.Series(sorted(set(self.starts(self.days))), dtype=pl.Date)
+        days = pl.date_ranges(starts, starts.dt.offset_by(self.every), closed="left", eager=True)
+        lacking = {start: set(own) - self.days for start, own in zip(starts, days.to_list(), strict=True)}
+        traded = {day.weekday() for day in self.days}
+        edges = [start for start in (starts[0], starts[-1]) if traded & {d.weekday() for d in lacking[start]}]
+        edges += self.starts(self.clock.days_in_doubt())
+        return list(
+            filter(None, [[start for start in starts if lacking[start]], *([edge] for edge in edges)])
+        )
+
     def frequency(self) -> str | None:
         """As the settings call it. Summing repeats by day leaves months what they are."""
         if self.period != "day":

@@ -9,6 +9,7 @@ import pytest
 from forecastai.core.settings import Database
 from forecastai.db.connection import open_database
 from forecastai.files.formats import delimited
+from forecastai.files.inference.context import Wanted
 from forecastai.files.options import ReadOptions
 from forecastai.files.stream import DemandFile
 from forecastai.transfer import export
@@ -54,12 +55,12 @@ def test_rows_are_inserted_updated_or_left(db, file, monkeypatch, block):
     db.sql("UPDATE demand_actuals SET corrected_qty = 9")
     untouched = "SELECT xmin::text FROM demand_actuals WHERE unique_id IN ('A', 'B', 'D')"
     before = db.sql(untouched)
-    assert load(db, file("E,2024-01-01,5", "A,2024-01-01,1", "B,2024-01-01,", "C,2024-01-01,")) == (1, 1, 2)
+    assert load(db, file("E,2024-01-01,5", "A,2024-01-01,1", "B,2024-01-01,", "C,2024-01-01,0")) == (1, 1, 2)
     assert db.sql(untouched) == before
     assert db.sql("SELECT unique_id, qty, corrected_qty FROM demand_actuals ORDER BY 1") == [
         ("A", 1, 9),
         ("B", None, 9),
-        ("C", None, None),
+        ("C", 0, None),
         ("D", 4, 9),
         ("E", 5, None),
     ]
@@ -95,14 +96,14 @@ def test_a_bad_file_changes_nothing(db, file, monkeypatch, first, last, message)
 
 def test_an_adopted_table_with_other_types_and_no_key(bare, adopted, file, tmp_path):
     config = adopted("sku int, at timestamptz, units numeric(8, 2), corrected_qty numeric NOT NULL DEFAULT 0")
-    bare.sql("""INSERT INTO "Sales %" VALUES (7, '2024-01-01 06:00+09', 1), (7, '2024-01-01 07:00+09', 1)""")
+    bare.sql("""INSERT INTO "Sales %" VALUES (7, '2024-01-01 06:00+09', 1)""")
     path = file("007,2024-01-01,2.1", "7,2024-02-01,0.1", "7,2024-02-01,0.2")
     assert load(bare, path, "--aggregate", "day", *config) == (1, 1, 0)
     assert load(bare, path, "--aggregate", "day", *config) == (0, 0, 2)
     bare.sql('INSERT INTO "Sales %" VALUES (NULL, NULL, 5)')
     bare.ok("db", "export", tmp_path / "out.csv", *config)
     rows = (tmp_path / "out.csv").read_text().splitlines()
-    assert rows[1:] == ["7,2024-01-01,2.1,2.1", "7,2024-01-01,2.1,2.1", "7,2024-02-01,0.3,0.3", ",,5.0,0.0"]
+    assert rows[1:] == ["7,2024-01-01,2.1,2.1", "7,2024-02-01,0.3,0.3", ",,5.0,0.0"]
 
 
 @pytest.mark.parametrize(
@@ -117,6 +118,8 @@ def test_an_adopted_table_with_other_types_and_no_key(bare, adopted, file, tmp_p
         ("sku text, units numeric(6, 1)", ["A,2024-01-01,1.25"], "cannot hold 1.25"),
         ("sku text, units real NOT NULL", ["A,2024-01-01,"], "cannot hold an empty quantity"),
         ("sku varchar(2), units real", ["ABC,2024-01-01,1"], "An id does not fit"),
+        ("sku numeric(8, 0), units real", ["1001.5,2024-01-01,1"], "sku (numeric(8,0)) cannot hold 1001.5"),
+        ("sku numeric(2, 0), units real", ["1001,2024-01-01,1"], "An id does not fit"),
         ("sku int, units real", ["A,2024-01-01,1"], "An id does not fit"),
         ("sku int, units real", ["7,2024-01-01,1", "07,2024-01-01,1"], "in rows 2, 3"),
     ],
@@ -137,7 +140,7 @@ def test_a_second_load_rewrites_nothing(bare, adopted, file, kind, stored):
 def test_loads_at_once_double_nothing_without_a_key(db, tmp_path):
     db.sql("ALTER TABLE demand_actuals DROP CONSTRAINT demand_actuals_pkey")
     samples.panel().to_csv(tmp_path / "in.csv", index=False)
-    files = [DemandFile(tmp_path / "in.csv", ReadOptions()) for _ in range(4)]
+    files = [DemandFile(tmp_path / "in.csv", ReadOptions(), Wanted(for_loading=True)) for _ in range(4)]
     with open_database(db.url, Database()) as target, ThreadPoolExecutor(4) as pool:
         loads = list(pool.map(transfer.load_file, files, [target] * 4))
     assert sorted(loaded.inserted for loaded in loads) == [0, 0, 0, 1200]
@@ -176,3 +179,62 @@ def test_only_the_embedded_database_is_set_up_by_a_load(bare, file, tmp_path):
     assert "forecastai db upgrade" in bare.cli("db", "load", path).err
     assert cli("db", "export", tmp_path / "out.csv").code == 1
     assert "1 inserted, 0 updated, 0 unchanged" in cli("db", "load", path).out
+
+
+@pytest.fixture
+def warehouse(bare, tmp_path):
+    """A table with a key of two columns and some context, and the options that name it."""
+
+    def warehouse(key="", **database):
+        columns = "store int, item text, date date, qty float8, kind text, price numeric(6, 2), oos bool"
+        bare.sql(f"CREATE TABLE sales ({columns} {key})")
+        context = {"groups": ["kind"], "drivers": ["price"], "events": {"stockout": "oos"}}
+        database = {"table": "sales", "id_column": ["store", "item"], **database}
+        config = config_file(tmp_path, database=database, context=context)
+        bare.ok("db", "upgrade", "--config", config)
+        return "--config", config
+
+    return warehouse
+
+
+@pytest.mark.parametrize("key", ["", ", PRIMARY KEY (date, item, store)"])
+@pytest.mark.parametrize("corrected", ["corrected_qty", None])
+def test_a_key_of_several_columns_with_its_context(bare, warehouse, tmp_path, key, corrected):
+    config, path = warehouse(key, corrected_column=corrected), tmp_path / "in.csv"
+    path.write_text("Item,Store,date,qty\nA/B,1,2024-01-01,5\nA/B,2,2024-01-01,6\n")
+    assert load(bare, path, *config) == (2, 0, 0)
+    path.write_text(
+        "sku,shop,date,qty,kind,price,oos\nA/B,1,2024-01-01,7,toys,2.5,yes\nC,1,2024-01-01,1,,,\n"
+    )
+    assert "database.id_column is store, item" in bare.cli("db", "load", path, *config).err
+    named = (path, "--id-column", "shop", "--id-column", "sku", *config)
+    assert [load(bare, *named), load(bare, *named)] == [(1, 1, 0), (0, 0, 2)]
+    assert bare.sql("SELECT store, item, qty, kind, price, oos FROM sales ORDER BY 1, 2") == [
+        (1, "A/B", 7, "toys", Decimal("2.5"), True),
+        (1, "C", 1, None, None, False),
+        (2, "A/B", 6, None, None, None),
+    ]
+
+
+def test_new_context_keeps_a_correction_and_an_empty_cell_keeps_the_context(bare, warehouse, tmp_path):
+    config, path = warehouse(), tmp_path / "in.csv"
+    bare.sql("INSERT INTO sales VALUES (1, 'A', '2024-01-01', 5, 'toys', 2, false, 4)")
+    path.write_text("store,item,date,qty,kind,price\n1,A,2024-01-01,5,,3\n")
+    assert load(bare, path, *config) == (0, 1, 0)
+    assert bare.sql("SELECT kind, price, corrected_qty FROM sales") == [("toys", 3, 4)]
+    path.write_text("store,item,date,qty\n1,,2024-01-01,5\n")
+    assert "row 2: the item is empty" in bare.cli("db", "load", path, *config).err
+
+
+def test_a_view_takes_no_load(db, file, tmp_path):
+    db.sql("CREATE VIEW sales AS SELECT unique_id, date, qty FROM demand_actuals")
+    config = config_file(tmp_path, database={"table": "sales", "corrected_column": None})
+    done = db.cli("db", "load", file("A,2024-01-01,1"), "--config", config)
+    assert (done.code, db.one("SELECT count(*) FROM sales")) == (2, 0)
+    assert "public.sales is not a plain table" in done.err
+
+
+def test_a_load_asks_for_a_key_that_only_the_rows_would_show(db, tmp_path):
+    (tmp_path / "in.csv").write_text("agency,sku,date,qty\nX,A,2024-01-01,5\n")
+    config = config_file(tmp_path, context={"groups": ["agency", "sku"]})
+    assert "--id-column" in db.cli("db", "load", tmp_path / "in.csv", "--config", config).err

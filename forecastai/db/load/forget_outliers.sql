@@ -4,4 +4,4 @@ USING {demand} d
 WHERE o.date BETWEEN {first} AND {last}
   AND o.unique_id = {id} AND o.date = {day}
   AND o.original_value IS DISTINCT FROM {qty}
-  AND ({d_corrected} IS NULL OR {d_corrected} = {copy})
+  AND {is_uncorrected}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -18,6 +18,16 @@ from forecastai.files.inference.table import Table
 # In a frame of rows, these go before the name of an attribute, a driver, a kind of event or another column.
 ATTRIBUTE, DRIVER, FLAG, OTHER = "attribute:", "driver:", "flag:", "other:"
 CLOSED = "closed"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the settings expect of a demand file."""
+
+    context: Context = field(default_factory=Context)
+    key: Sequence[str] = ()  # `database.id_column`, which counts if it names several columns
+    # A load needs all of that key but none of the context, and ids that stay the same from file to file.
+    for_loading: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class ContextColumns:
             yield (figures.fill_null(0) != 0).alias(FLAG + kind)
 
 
-def find_context(table: Table, context: Context) -> ContextColumns:
+def find_context(table: Table, wanted: Wanted) -> ContextColumns:
     def column(name: str, setting: str) -> int:
         found = table.called(name)
         if len(found) > 1:
@@ -61,11 +71,15 @@ def find_context(table: Table, context: Context) -> ContextColumns:
             )
         return found[0]
 
-    parts = id_parts(context)
+    def is_read(name: str) -> bool:
+        return not wanted.for_loading or bool(table.called(name))
+
+    context, parts = wanted.context, id_parts(wanted.context)
+    groups = [name for name in context.groups or [] if name not in parts or table.called(name)]
     return ContextColumns(
-        {n: column(n, "groups") for n in context.groups or [] if n not in parts or table.called(n)},
-        {name: column(name, "drivers") for name in context.drivers},
-        {kind: column(name, "events") for kind, name in context.events.items()},
+        {name: column(name, "groups") for name in groups if is_read(name)},
+        {name: column(name, "drivers") for name in context.drivers if is_read(name)},
+        {kind: column(name, "events") for kind, name in context.events.items() if is_read(name)},
     )
 
 

@@ -163,6 +163,7 @@ class DateReader:
     ) -> None:
         order = options.date_order
         self.sheet, self.order, self.survey = sheet, order, survey
+        self.spans: set[int] = set()  # the days in the periods read so far
         self.clock = Clock(sheet, options.timezone)
         self.unit = WEEK if order == "yw" else unit
         self.says_year_first, self.has_years = order == "ymd", False
@@ -175,7 +176,9 @@ class DateReader:
             days = dates.set(~in_years & ~dates.is_in(_PLACEHOLDERS), None)
         else:
             texts = dates.drop_nulls().unique(maintain_order=True)
-            found = [period and period[last_day] for period in map(self._period, texts.to_list())]
+            periods = list(map(self._period, texts.to_list()))
+            self.spans.update((last - first).days + 1 for first, last in filter(None, periods))
+            found = [period and period[last_day] for period in periods]
             days = dates.replace_strict(texts, pl.Series(found, dtype=pl.Date), default=None).cast(pl.Date)
         return self.clock.local_days(cells, dates, days)
 

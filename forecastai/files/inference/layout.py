@@ -10,28 +10,21 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 
-import polars as pl
-
 from forecastai.core.series import ID_JOINER
-from forecastai.core.settings import Context
 from forecastai.files.formats.opening import open_sheets
-from forecastai.files.inference.context import ContextColumns, find_context
+from forecastai.files.inference.context import ContextColumns, Wanted, find_context
 from forecastai.files.inference.dates import ANY_ORDER, QUARTER, WEEK, is_date, readings
 from forecastai.files.inference.header import demand_table
+from forecastai.files.inference.key import ID_ADVICE, key_among_groups, stated_key, usual_ids
 from forecastai.files.inference.names import (
-    COUNT_WORDS,
     DATE_NAMES,
     DATE_PARTS,
-    ID_NAMES,
-    PERIOD_SALES_WORDS,
-    PRICE_WORDS,
     QTY_NAMES,
-    QTY_WORDS,
     WEEK_WORDS,
     has_name,
-    squashed,
 )
 from forecastai.files.inference.numbers import is_number
+from forecastai.files.inference.quantity import usual_quantities
 from forecastai.files.inference.table import Table, find_table
 from forecastai.files.options import ReadOptions
 
@@ -41,7 +34,6 @@ _NEEDED = (
     "position, as in --date-column '#2'"
 )
 _SPANS = (1, 7, 31, 92)  # the most days in a day, a week, a month and a quarter
-_ID_ADVICE = "Name it with --id-column, repeated for an id of several columns."
 
 
 @dataclass(frozen=True)
@@ -52,12 +44,15 @@ class Layout:
     quantities: list[int]
     names: list[str] = field(default_factory=list)  # the series of each quantity column
     context: ContextColumns = field(default_factory=ContextColumns)
+    key_names: list[str] = field(default_factory=list)  # of `ids`, where the database has them
 
     @property
     def key(self) -> dict[str, int]:
         """The parts of an id of several columns, named as the settings name them."""
         groups = {column: name for name, column in self.context.groups.items()}
-        names = [groups.get(c) or self.table.names[c] or f"#{c + 1}" for c in self.ids]
+        names = self.key_names or [groups.get(c) or self.table.names[c] or f"#{c + 1}" for c in self.ids]
+        if len(set(names)) < len(names):
+            raise self.table.sheet.error("two columns of the id have one header. Rename one of them.")
         return dict(zip(names, self.ids, strict=True)) if len(self.ids) > 1 else {}
 
     @property
@@ -113,24 +108,26 @@ class Layout:
         return ", ".join(parts)
 
 
-def find_layout(path: Path, options: ReadOptions, context: Context) -> Layout:
+def find_layout(path: Path, options: ReadOptions, wanted: Wanted) -> Layout:
     table = find_table(open_sheets(path, options), lambda sheet: demand_table(sheet, options), _NEEDED)
-    ids = table.given(options.id_columns, "--id-column")
+    ids, key_names = stated_key(table, options, wanted)
     quantities = table.given(options.qty_columns, "--qty-column")
     dates = table.given(options.date_columns, "--date-column")
     if not any(map(any, table.sample)):
         raise table.sheet.error("there are no rows below the header. Export it again.")
     if options.series_name and ids:
         raise table.sheet.error("--series-name is for a file without ids. Drop it, or drop --id-column.")
-    named = find_context(table, context)
+    named = find_context(table, wanted)
     free = [column for column in _filled(table) if column not in ids + quantities + dates + named.measures]
     dates = dates or _date_columns(table, free)
     groups = list(named.groups.values())
     if groups and not ids and not options.series_name:
-        ids = _key_among_groups(table, [c for c in free if c not in dates], groups, dates)
+        ids = key_among_groups(table, [c for c in free if c not in dates], groups, dates, wanted)
     free = [column for column in free if column not in ids + dates + groups]
     if dates:
-        layout = replace(_dates_down(table, ids, dates, quantities, free, options), context=named)
+        layout = replace(
+            _dates_down(table, ids, dates, quantities, free, options), context=named, key_names=key_names
+        )
         _refuse_rows_above(layout)
         return layout
     if named.measures:
@@ -138,7 +135,7 @@ def find_layout(path: Path, options: ReadOptions, context: Context) -> Layout:
             f"the periods run across the header, so {table.label(*named.measures)} has no value for each. "
             "Give the file one row for each series and date, or drop context.drivers and context.events."
         )
-    return replace(_periods_across(table, ids, free, options), context=named)
+    return replace(_periods_across(table, ids, free, options), context=named, key_names=key_names)
 
 
 def _refuse_rows_above(layout: Layout) -> None:
@@ -157,24 +154,6 @@ def _refuse_rows_above(layout: Layout) -> None:
             "or name the columns by position, as in --date-column '#2'.",
             rows[0] + 1,
         )
-
-
-def _key_among_groups(table: Table, free: list[int], groups: list[int], dates: list[int]) -> list[int]:
-    """The usual id, and each group without which two rows would have the same id and date."""
-    if ours := table.usual(ID_NAMES[:1], free):
-        return table.only(ours, "the series id", _ID_ADVICE)
-    usual = [c for c in table.usual_ids(free) if not _counts_rows(table, c, free)]
-    if len(ungrouped := [column for column in usual if column not in groups]) > 1:
-        return table.only(ungrouped, "the series id", _ID_ADVICE)
-    key = sorted({*usual, *groups})
-    if spare := [column for column in key if column not in usual]:
-        hashes = ({str(c): table.texts(block, [c]).hash() for c in key + dates} for block in table.blocks())
-        rows = pl.concat(pl.DataFrame(block).unique() for block in hashes).unique()
-        for column in sorted(spare, key=lambda column: rows[str(column)].n_unique()):
-            if rows.width > 1 and rows.drop(str(column)).n_unique() == rows.height:
-                rows = rows.drop(str(column))
-                key.remove(column)
-    return key
 
 
 def _filled(table: Table) -> list[int]:
@@ -218,7 +197,7 @@ def _periods_across(table: Table, ids: list[int], free: list[int], options: Read
         column for column in free if column not in periods and not table.mostly(column, is_number)
     ]
     if not ids and not options.series_name and (candidates := table.usual_ids(free) or others):
-        ids = table.only(candidates, "the series id", _ID_ADVICE)
+        ids = table.only(candidates, "the series id", ID_ADVICE)
     periods = _shortest_periods(table, periods, WEEK if options.date_order == "yw" else ANY_ORDER)
     return Layout(table, ids, [], periods, [] if ids else [_series_name(table, options)] * len(periods))
 
@@ -254,8 +233,8 @@ def _dates_down(
     options: ReadOptions,
 ) -> Layout:
     needs_id = not ids and not options.series_name
-    if needs_id and (usual := [c for c in table.usual_ids(free) if not _counts_rows(table, c, free)]):
-        ids, needs_id = table.only(usual, "the series id", _ID_ADVICE), False
+    if needs_id and (usual := usual_ids(table, free)):
+        ids, needs_id = table.only(usual, "the series id", ID_ADVICE), False
     free = [column for column in free if column not in ids]
     words = [column for column in free if table.is_words(column)]
     # Numbers without a header are row numbers, unless they are all there is.
@@ -264,7 +243,7 @@ def _dates_down(
         # A column called qty is the one even if its cells are wrong, which is then the error.
         usual = (
             table.usual(QTY_NAMES[:1], free)
-            or _usual_quantities(table, numbers)
+            or usual_quantities(table, numbers)
             or table.usual(QTY_NAMES, free)
         )
         items = [c for c in numbers if not has_name([table.names[c]], list(DATE_PARTS.values()))]
@@ -289,30 +268,6 @@ def _dates_down(
     return Layout(table, ids, dates, quantities, [] if ids else [_series_name(table, options)])
 
 
-def _usual_quantities(table: Table, numbers: list[int]) -> list[int]:
-    """Sales may be money, so it beats no count. It loses if it is that count times another column."""
-    counts = table.worded(QTY_WORDS, numbers)
-    sales = [c for c in table.usual(QTY_NAMES[1:2], numbers) if c not in counts]
-    if not counts and not sales:
-        sales = sorted({*table.worded(PERIOD_SALES_WORDS, numbers), *table.usual(QTY_NAMES, numbers)})
-    if sales and not counts:
-        counts = table.worded(COUNT_WORDS, numbers)
-    money = [c for c in sales if any(_is_priced(table, c, count, numbers) for count in counts)]
-    return sorted({*counts, *sales}.difference(money))
-
-
-def _is_priced(table: Table, sales: int, count: int, numbers: list[int]) -> bool:
-    for price in table.worded(PRICE_WORDS, numbers):
-        cells = ([row[c].replace(",", ".") for c in (sales, count, price)] for row in table.sample)
-        rows = pl.DataFrame(list(cells), ["sales", "count", "price"], orient="row").cast(
-            pl.Float64, strict=False
-        )
-        fits = (rows["count"] * rows["price"] - rows["sales"]).abs() < 0.01 * rows["sales"].abs()
-        if 2 * (fits & (rows["price"] != 1)).sum() > rows.height:
-            return True
-    return False
-
-
 def _dates_repeat(table: Table, dates: list[int]) -> bool:
     cells = [
         tuple(row[c] for c in dates)
@@ -320,12 +275,6 @@ def _dates_repeat(table: Table, dates: list[int]) -> bool:
         if re.search(r"\d", "".join(row[c] for c in dates))
     ]
     return len(set(cells)) < len(cells)
-
-
-def _counts_rows(table: Table, column: int, free: list[int]) -> bool:
-    """Beside other columns, one called just "id" that never repeats is a row's key and not a series'."""
-    cells = [row[column] for row in table.sample if row[column]]
-    return squashed(table.names[column]) == "id" and len(free) > 2 and len(set(cells)) == len(cells)
 
 
 def _tells_series_apart(table: Table, column: int, dates: list[int]) -> bool:

@@ -84,6 +84,11 @@ class Clock:
         closing = {day: self.hours[day][1] for day in days}
         return [day for day, reach in ((days[0], opening), (days[-1], closing)) if _falls_short(day, reach)]
 
+    def days_in_doubt(self) -> list[dt.date]:
+        """Those, or every day that has times, if they are too few to show the usual hours."""
+        timed = [day for day, (_, last) in self.hours.items() if last]
+        return timed if len(self.hours) <= ENOUGH_DAYS else self.partial_days()
+
     def _in_zone(self, times: pl.DataFrame, zone: str) -> pl.DataFrame:
         utc = pl.col("day").cast(pl.Datetime) + pl.duration(
             minutes=pl.col("minute") - pl.col("offset").fill_null(0)
