@@ -71,10 +71,6 @@ class Tables:
         """
         return sql.SQL(template).format(**{**self._names, **values})
 
-    @property
-    def id(self) -> Column:
-        return self.key.columns[0]
-
     def column(self, column: Column) -> Composable:
         return sql.Identifier("d", column.name)
 
@@ -125,14 +121,6 @@ class Tables:
             "demand": self.demand.identifier,
             **{role: sql.Identifier(self.own_schema, name) for role, name in OWN_TABLES.items()},
             **{name.lower(): sql.SQL(rule) for name, rule in vars(rules).items() if name.isupper()},
-            "d_id": self.key.parts[0],
-            "id_column": sql.Identifier(self.id.name),
-            "date_column": sql.Identifier(self.date.name),
-            "qty_column": sql.Identifier(self.qty.name),
-            "d_corrected": corrected,
-            "d_qty": qty,
-            "d_date": self.column(self.date),
-            "id_type": sql.SQL(self.id.plain),
             "id": self.key.id,
             "day": self._day,
             "qty": types.as_float(qty, self.qty),
