@@ -39,8 +39,8 @@ def run_demo(progress: Progress) -> Demo:
         with transaction(target) as connection:
             tables = inspect_tables(connection, database)
             locks.take_run_lock(connection, tables.own_schema)
-            empty = """TRUNCATE {demand}, {outliers}, {runs}, {overrides}, {history}, {events}, {attributes}
-                       RESTART IDENTITY"""
+            empty = """TRUNCATE {demand}, {outliers}, {runs}, {overrides}, {history}, {decisions},
+                       {events}, {attributes} RESTART IDENTITY"""
             connection.execute(tables.sql(empty))
             fill = tables.sql("COPY {demand} (unique_id, date, qty) FROM STDIN (FORMAT binary)")
             with connection.cursor().copy(fill) as copy:

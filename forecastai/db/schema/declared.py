@@ -5,6 +5,7 @@ The demand table is left out: it may be another team's, under other names and ty
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.schema import SchemaItem
 
 from forecastai.db.schema.tables import OWN_TABLES
 
@@ -14,7 +15,7 @@ def declared_schema(schema: str | None) -> sa.MetaData:
     text, number, day, moment = sa.Text(), sa.Double[float](), sa.Date(), sa.DateTime(timezone=True)
     json, count = JSONB(), sa.BigInteger()
 
-    def table(role: str, key: list[str], required: dict, optional: dict, *more: sa.Constraint) -> None:
+    def table(role: str, key: list[str], required: dict, optional: dict, *more: SchemaItem) -> None:
         columns = []
         for name, kind in (required | optional).items():
             numbered = [sa.Identity(always=True)] if name in key and kind is count else []
@@ -57,13 +58,23 @@ def declared_schema(schema: str | None) -> sa.MetaData:
         "overrides",
         list(row),
         decision | {"original_qty": number},
-        {"value": number, "reason": text, "suggested_value": number, "suggested_by": text},
+        {"value": number, "reason": text, "suggested_value": number, "suggested_by": text}
+        | {"decision_id": count, "noted_by": text, "found_stale": sa.Boolean()},
     )
     table(
         "history",
         [*row, "change_id"],
         decision | {"change_id": count},
-        {"value": number, "original_qty": number, "reason": text},
+        {"value": number, "original_qty": number, "reason": text, "decision_id": count, "replaced": json},
+        sa.Index("forecastai_override_history_by_decision", "decision_id"),
+    )
+    table(
+        "decisions",
+        ["decision_id"],
+        {"decision_id": count, "author": text, "decided_at": moment},
+        {"about": text, "undoes": count},
+        sa.UniqueConstraint("undoes"),
+        sa.Index("forecastai_decisions_by_author", "author", "decision_id"),
     )
     unique = sa.UniqueConstraint(*row, "kind")
     table(

@@ -19,13 +19,14 @@ from forecastai.db.schema.catalog import Column, Relation, find_relation, is_ind
 from forecastai.db.schema.keys import Key
 from forecastai.decisions import rules
 
-REVISION = "0002"  # the newest migration
+REVISION = "0003"  # the newest migration
 OWN_TABLES = {
     "outliers": "detected_outliers",
     "runs": "forecastai_runs",
     "staging": "forecastai_staging",
     "overrides": "forecastai_overrides",
     "history": "forecastai_override_history",
+    "decisions": "forecastai_decisions",
     "events": "forecastai_events",
     "attributes": "forecastai_attributes",
     "series": "forecastai_series",
