@@ -17,8 +17,9 @@ from forecastai.core.errors import InputError
 from forecastai.core.panel import Days, Events, Floats, Ints, Panel
 from forecastai.core.series import described, group_columns, join_keys, latest_values
 from forecastai.core.settings import Context
+from forecastai.core.truth import TRUTH
 from forecastai.engine.result import METHODS, Result
-from forecastai.files.inference.names import ITEM_WORDS, PLACE_WORDS, TRUTH, words
+from forecastai.files.inference.names import ITEM_WORDS, PLACE_WORDS, words
 from forecastai.transfer.frame_columns import Columns, as_polars, coded, days, named_columns, numbers
 
 LONE_SERIES = "series"  # the id of a series that was given none

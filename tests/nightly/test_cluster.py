@@ -15,6 +15,7 @@ from forecastai.nightly import cluster, run
 from forecastai.nightly.shard import Shard
 from tests.database import config_file, wait_until
 from tests.samples import panel
+from tests.warehouse import LOAF, WEEK, Warehouse
 
 WAITING = "SELECT count(*) FROM pg_locks WHERE NOT granted"
 
@@ -55,6 +56,24 @@ def test_a_worker_killed_midway_changes_nothing_in_the_result(db, client, on_clu
     summary, local = running.result().json, assert_as_a_local_run(db)
     for key in ("series", "rows", "points_flagged", "points_in_events", "warnings", "overrides_applied"):
         assert summary[key] == local[key]
+
+
+@pytest.mark.parametrize("source", ["keyed table", "view"])
+def test_a_warehouse_table_gives_what_it_gives_locally(bare, tmp_path, client, source):
+    warehouse = Warehouse(bare, tmp_path, source)
+    bare.sql("UPDATE sales SET (qty, sold_out) = (1, true) WHERE date = '2020-06-01' AND item = 'jam'")
+    warehouse.load("events", "store,item,date,kind\n2,,2020-04-06,closed\n3,jam,2020-05-04,promotion")
+    warehouse.load("series", "item,aisle\njam,4")
+    warehouse.ok("outliers", "override", LOAF, WEEK, "--set", "7")
+    client.wait_for_workers(2)
+    summary, results = warehouse.run("--scheduler", client.scheduler.address), warehouse.results()
+    assert summary["points_by_event_kind"] == {"closed": 3, "promotion": 1, "stockout": 3}
+    assert bare.one("SELECT count(*) FROM forecastai_series WHERE attributes ->> 'aisle' = '4'") == 3
+    local = warehouse.run()
+    assert (
+        (local["outliers_updated"], local["overrides_applied"]) == (0, summary["overrides_applied"]) == (0, 1)
+    )
+    assert warehouse.results().equals(results)
 
 
 def test_a_shard_that_is_done_twice_doubles_nothing(db, monkeypatch):

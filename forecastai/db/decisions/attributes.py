@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from psycopg import sql
 
-from forecastai.core.panel import Panel, Scope
-from forecastai.core.series import Attributes, id_parts, members, parse_ids, require_attributes
+from forecastai.core.panel import Panel
+from forecastai.core.series import Attributes, id_parts, parse_ids, require_attributes
 from forecastai.core.settings import Context
 from forecastai.db import locks
 from forecastai.db.connection import Connection
@@ -50,7 +50,8 @@ class LoadedAttributes:
     def __init__(self, connection: Connection, tables: Tables, series: Sequence[str] | None) -> None:
         names = connection.execute(tables.sql("SELECT DISTINCT name FROM {attributes}"))
         self._by_id: dict[str, dict[str, str]] = {name: {} for (name,) in names}
-        self._by_scope: dict[Scope, dict[str, str]] = defaultdict(dict)
+        # By the names of some parts of the id, and then by their values.
+        self._by_parts: dict[tuple[str, ...], dict[tuple, dict[str, str]]] = defaultdict(dict)
         query = """SELECT name, value, unique_id, CASE WHEN unique_id IS NULL THEN scope END
                    FROM (SELECT *, scope ->> 'unique_id' AS unique_id FROM {attributes}) d
                    WHERE value IS NOT NULL AND (unique_id IS NULL OR {own})"""
@@ -58,7 +59,8 @@ class LoadedAttributes:
             if scope is None:
                 self._by_id[name][tables.key.id_of(unique_id)] = value
             else:
-                self._by_scope[tuple(sorted(scope.items()))][name] = value
+                parts, key = zip(*sorted(scope.items()), strict=True)
+                self._by_parts[parts].setdefault(key, {})[name] = value
 
     def added_to(self, panel: Panel, context: Context) -> Panel:
         """The table's own value wins, then one loaded for the id, then one for the most parts of it."""
@@ -66,13 +68,10 @@ class LoadedAttributes:
             return panel
         own = {**panel.attributes, **parse_ids(panel.ids, context.id_format)}
         loaded: dict[str, list[str | None]] = {name: [None] * len(panel.ids) for name in self._by_id}
-        scopes = [scope for scope in self._by_scope if all(name in own for name, _ in scope)]
-        found = members(replace(panel, attributes=own), scopes)
-        for scope in sorted(
-            (scope for scope in scopes if found[scope]), key=lambda scope: (len(scope), scope)
-        ):
-            for name, value in self._by_scope[scope].items():
-                for at in found[scope]:
+        for parts in sorted(self._by_parts, key=lambda parts: (len(parts), parts)):
+            keys = zip(*(own[part] for part in parts), strict=True) if own.keys() >= set(parts) else ()
+            for at, key in enumerate(keys):
+                for name, value in self._by_parts[parts].get(key, {}).items():
                     loaded[name][at] = value
         for name, by_id in self._by_id.items():
             given = own.get(name, [None] * len(panel.ids))

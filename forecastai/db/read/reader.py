@@ -20,9 +20,10 @@ from forecastai.db.decisions.attributes import LoadedAttributes
 from forecastai.db.decisions.events import shared_events
 from forecastai.db.read import scans
 from forecastai.db.read.labels import Labels, SeriesIndex, Together
-from forecastai.db.read.request import Request, plan_scans
+from forecastai.db.read.request import Request, context_columns, plan_scans, unreadable
 from forecastai.db.read.scans import NO_PAGE, Piece, Scan, Stream
 from forecastai.db.read.spool import BUCKETS, Rows, Spool, taken
+from forecastai.db.schema.column_types import TEXT_TYPES
 from forecastai.db.schema.tables import Tables
 from forecastai.db.threads import in_order
 
@@ -61,6 +62,8 @@ class Reader:
         self.index, self._spool = SeriesIndex(tables.key, together), Spool(file)
         self.rows_by_day, self.rows_without_key, self.first_bare_page = Counter[int](), 0, NO_PAGE
         self._sizes = np.zeros(0, np.int64)  # the rows of each series
+        figures = context_columns(tables, request.context) if request.context else {}
+        self._in_words = {name: column for name, column in figures.items() if column.type in TEXT_TYPES}
         self._paged: list[tuple[Scan, Composed]] = []
         self._unpaged: list[Scan] = []
         self._streams: dict[str, tuple[Labels, np.dtype]] = {}
@@ -182,6 +185,9 @@ class Reader:
             if not kept.all():
                 rows, series = rows[kept], series[kept]
             if piece.stream == "demand":
+                for name, column in self._in_words.items():
+                    if np.isinf(rows[name]).any():
+                        raise unreadable(self.connection, self.tables, self.request, column)
                 self.rows_without_key += len(piece.days) - len(rows)
                 self.rows_by_day.update(by_day(rows["day"]))
                 sizes = np.bincount(series, minlength=len(self.index.ids))

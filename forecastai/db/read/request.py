@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from psycopg import sql
 from psycopg.sql import Composable
 
+from forecastai.core.errors import InputError
 from forecastai.core.series import group_columns
 from forecastai.core.settings import Context
+from forecastai.core.truth import TRUTH
 from forecastai.db.connection import Connection
 from forecastai.db.read.scans import Scan, Stream
 from forecastai.db.schema import column_types as types
-from forecastai.db.schema.catalog import find_relation, page_counts
+from forecastai.db.schema.catalog import Column, find_relation, page_counts
 from forecastai.db.schema.tables import OWN_TABLES, Tables, require_column
+
+_NUMBER = r"^[-+]?([0-9]{1,99}[.]?|[0-9]{0,99}[.][0-9]{1,99})(e[-+]?[0-9]{1,2})?$"  # always fits a float
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,8 @@ def _demand_scan(tables: Tables, request: Request) -> Scan:
     source, corrected = (tables.sql("{demand} d"), None) if request.to_publish else tables.shown
     numbers = {"qty": tables.sql("{qty}"), **({"corrected": corrected} if corrected else {})}
     if request.context:
-        numbers |= {f"driver {name}": _driver(tables, name) for name in request.context.drivers}
-        numbers |= {f"flag {kind}": _flag(tables, name) for kind, name in request.context.events.items()}
+        columns = context_columns(tables, request.context)
+        numbers |= {name: _figure(tables, column) for name, column in columns.items()}
     groups = [types.cast(sql.Identifier("d", name), "text") for name in request.group_columns(tables)]
     day = tables.sql("{day}")
     streams = [Stream("demand", [*tables.key.texts, *groups], day, numbers)]
@@ -78,15 +82,40 @@ def _mine(name: Composable, request: Request) -> Composable:
     return hashed.format(name, request.shards, request.shard)
 
 
-def _driver(tables: Tables, name: str) -> Composable:
-    allowed = (*types.QUANTITY_TYPES, "bool")
-    column = require_column(tables.demand, name, "context.drivers", allowed, "a number or a boolean")
-    return types.as_float(tables.column(column), column)
-
-
-def _flag(tables: Tables, name: str) -> Composable:
+def context_columns(tables: Tables, context: Context) -> dict[str, Column]:
+    """The columns of drivers and flags, by their names in the demand stream."""
+    named = {f"driver {name}": (name, "context.drivers") for name in context.drivers}
+    named |= {f"flag {kind}": (name, "context.events") for kind, name in context.events.items()}
     allowed = (*types.QUANTITY_TYPES, *types.TEXT_TYPES, "bool")
-    column = require_column(tables.demand, name, "context.events", allowed, "a boolean, a number or Y and N")
-    if column.type in types.TEXT_TYPES:
-        return sql.SQL("nullif(trim({}), '')::boolean::int").format(tables.column(column))
-    return types.as_float(tables.column(column), column)
+    return {
+        field: require_column(tables.demand, name, setting, allowed, "a number, a boolean or text")
+        for field, (name, setting) in named.items()
+    }
+
+
+def _figure(tables: Tables, column: Column) -> Composable:
+    """A driver or a flag as a number. Text is read as in a file, and is infinite where it cannot be."""
+    if column.type not in types.TEXT_TYPES:
+        return types.as_float(tables.column(column), column)
+    words = {"1": 1.0, "0": 0.0, **TRUTH}
+    false, true = ([word for word, value in words.items() if value == wanted] for wanted in (0, 1))
+    text = sql.SQL('lower(trim({}::text COLLATE "default"))').format(tables.column(column))
+    figure = """CASE WHEN {text} = ANY({false}::text[]) THEN 0 WHEN {text} = ANY({true}::text[]) THEN 1
+                WHEN {text} ~ {number} THEN {text}::float8 WHEN {text} <> '' THEN 'Infinity' END"""
+    return tables.sql(figure, text=text, false=false, true=true, number=_NUMBER)
+
+
+def unreadable(connection: Connection, tables: Tables, request: Request, column: Column) -> InputError:
+    """The error for a text column of which some value is no figure."""
+    query = (
+        "SELECT {id}, {day}::text, {text} FROM {demand} d WHERE {named} AND {keyed} AND {figure} = 'Infinity'"
+    )
+    values = {"text": tables.column(column), "figure": _figure(tables, column)}
+    found = connection.execute(
+        tables.sql(f"{query} LIMIT 1", named=tables.in_series(request.series), **values)
+    )
+    example = "".join(f", such as {text!r:.80} for {name!r:.80} on {day}" for name, day, text in found)
+    return InputError(
+        f"{tables.demand.label}.{column.name} has text that is not a number, or a word such as yes or no"
+        f"{example}. Correct it, or make it NULL."
+    )

@@ -26,12 +26,11 @@ MOST_JOINERS = 24  # within the parts of one key: the ways to split its id grow 
 
 # The values that one column may have in the id `s.unique_id`. There are several if a part holds a joiner.
 _CANDIDATES = """ARRAY(
-    SELECT part::{type}
+    SELECT {value}
     FROM string_to_array(s.unique_id, {joiner}) pieces,
          generate_series({first}, cardinality(pieces) - {later}) first,
          generate_series(first, cardinality(pieces) - {later}) last,
-         array_to_string(pieces[first:last], {joiner}) part
-    WHERE part ~ {pattern})"""
+         array_to_string(pieces[first:last], {joiner}) part)"""
 
 
 @dataclass(frozen=True)
@@ -129,23 +128,33 @@ class Key:
     def is_named(self, by_index: bool) -> Composable:
         """The condition that `d` is in the series `s.unique_id`, in a form for an index or a hash join."""
         if not self.part_names:
-            return sql.SQL("{} = s.unique_id::{}").format(self.parts[0], sql.SQL(self.columns[0].plain))
+            return sql.SQL("{} = {}").format(self.parts[0], _as_key("s.unique_id", self.columns[0]))
         conditions = [sql.SQL("{} = s.unique_id").format(self.id)]
         for at, (column, part) in enumerate(
             zip(self.columns, self.parts, strict=True) if by_index else (), 1
         ):
             candidates = sql.SQL(_CANDIDATES).format(
-                type=sql.SQL("bigint" if column.type in INTEGER_BITS else column.plain),
+                value=_as_key("part", column),
                 joiner=ID_JOINER,
                 first=at,
                 later=len(self.columns) - at,
-                pattern="" if column.type in TEXT_TYPES else f"^({_PATTERNS[column.type]})$",
             )
             conditions.append(sql.SQL("{} = ANY({})").format(part, candidates))
         return sql.SQL(" AND ").join(conditions)
 
     def _numbered(self, prefix: str) -> Composable:
         return sql.SQL(", ".join(f"{prefix}part_{at}" for at in range(len(self.columns))))
+
+
+def _as_key(text: str, column: Column) -> Composable:
+    """A text as a value to compare with the column, or NULL if it cannot be one, as after a change of key."""
+    if column.type in TEXT_TYPES:
+        return sql.SQL(f"{text}::{{}}").format(sql.SQL(column.plain))
+    fits = sql.SQL(f"{text} ~ {{}}").format(f"^({_PATTERNS[column.type]})$")
+    if column.type not in INTEGER_BITS:
+        return sql.SQL(f"CASE WHEN {{}} THEN {text}::{{}} END").format(fits, sql.SQL(column.plain))
+    in_range = f"CASE WHEN {text}::numeric BETWEEN {-(2**63)} AND {2**63 - 1} THEN {text}::bigint END"
+    return sql.SQL(f"CASE WHEN {{}} THEN {in_range} END").format(fits)
 
 
 def _can_hold(column: Column, text: str) -> bool:

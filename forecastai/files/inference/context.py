@@ -10,8 +10,8 @@ import polars as pl
 from forecastai.core.errors import nearest
 from forecastai.core.series import id_parts
 from forecastai.core.settings import Context
+from forecastai.core.truth import TRUTH
 from forecastai.files.formats.cells import as_text, quoted
-from forecastai.files.inference.names import TRUTH
 from forecastai.files.inference.numbers import NumberReader
 from forecastai.files.inference.table import Table
 

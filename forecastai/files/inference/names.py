@@ -73,11 +73,6 @@ _OTHER_WORDS = (
 _VOCABULARY = {*_ITEMS, *_PLACES, *_CODES, *_QUANTITIES, *_OTHER_WORDS.split()}
 _KNOWN = re.compile("|".join(sorted(_VOCABULARY, key=len, reverse=True)))
 
-# Flags, with the words that Excel writes for TRUE and FALSE in the languages whose month names we read.
-_TRUE = "true t yes y x ja j wahr waar oui vrai si sí sim verdadero verdadeiro vero"
-_FALSE = "false f no n nein nee falsch onwaar non faux não falso"
-TRUTH = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
-
 
 def spaced(header: str) -> str:
     """A header in lower case, with one space between its words: OrderQty is "order qty"."""

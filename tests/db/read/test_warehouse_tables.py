@@ -5,60 +5,17 @@ import pandas as pd
 import pytest
 
 import forecastai
+from forecastai.core.settings import Context, Database
+from forecastai.db.connection import open_database
 from forecastai.db.read import reader, scans
+from forecastai.db.read.sample import read_sample
+from forecastai.transfer.frames import read_frame
 from tests.database import cli, config_file
+from tests.page import Planner, links, text
 from tests.samples import sales
+from tests.warehouse import CONTEXT, CREATE, LOAF, SOURCES, WEEK, Warehouse
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-CREATE = """CREATE TABLE sales (store int, item text, date date, qty float8, category text,
-                                price numeric(6, 2), sold_out boolean)"""
-CONTEXT = {"groups": ["store", "category"], "drivers": ["price"], "events": {"stockout": "sold_out"}}
-# For each kind of source: what makes it from the table, and its settings.
-SOURCES = {
-    "table": ("SELECT", {"table": "sales"}),
-    "keyed table": ("ALTER TABLE sales ADD PRIMARY KEY (item, store, date)", {"table": "sales"}),
-    "read-only table": (
-        "CREATE INDEX ON sales (store, item, date)",
-        {"table": "sales", "corrected_column": None},
-    ),
-    "view": ("CREATE VIEW v AS SELECT DISTINCT * FROM sales", {"table": "v", "corrected_column": None}),
-}
-LOAF, WEEK = "2/1/2 loaf", "2020-03-02"
-
-
-class Warehouse:
-    def __init__(self, db, folder, source, rows=None):
-        self.db, self.folder, (make, settings) = db, folder, SOURCES[source]
-        self.settings = settings | {"id_column": ["store", "item"]}
-        db.sql(CREATE)
-        db.insert(sales() if rows is None else rows, "sales")
-        db.sql(make)
-        self.configure(context=CONTEXT)
-        self.ok("db", "upgrade")
-
-    def configure(self, **rules):
-        self.config = config_file(self.folder, self.settings, **rules)
-
-    def cli(self, *arguments):
-        return self.db.cli(*arguments, "--config", self.config)
-
-    def ok(self, *arguments):
-        return self.db.ok(*arguments, "--config", self.config)
-
-    def run(self, *arguments):
-        return self.ok("outliers", "run", "--json", *arguments).json
-
-    def load(self, what, text, *more):
-        (self.folder / "in.csv").write_text(text)
-        return self.cli(what, "load", self.folder / "in.csv", *more)
-
-    def results(self, where="true"):
-        shown = "corrected_demand" if "corrected_column" in self.settings else "sales"
-        columns = "store, item, date, qty, corrected_qty"
-        return self.db.frame(
-            f'SELECT {columns} FROM {shown} WHERE {where} ORDER BY store, item COLLATE "C", date'
-        )
 
 
 @pytest.fixture(params=SOURCES)
@@ -153,9 +110,9 @@ def test_an_attribute_is_its_latest_value_and_loaded_ones_fill_the_rest(table):
 
 
 def test_events_name_a_store_a_category_or_a_whole_key(table):
-    text = f"""store,item,category,date,kind,days_after
+    rows = f"""store,item,category,date,kind,days_after
                2,,,{WEEK},closed,\n,,drinks,2020-04-06,promotion,7\n3,jam,,2020-05-04,promotion,\n,,,2020-06-01,fair,"""
-    assert "4 added" in table.load("events", text).out
+    assert "4 added" in table.load("events", rows).out
     assert table.run()["points_by_event_kind"] == {"closed": 3, "fair": 9, "promotion": 3 * 2 + 1}
     table.ok("events", "list", "--output", table.folder / "listed.csv")
     assert "0 added, 0 given" in table.ok("events", "load", table.folder / "listed.csv").out
@@ -167,7 +124,9 @@ def test_events_name_a_store_a_category_or_a_whole_key(table):
     ("change", "words"),
     [
         ({"context": {"drivers": ["cost"]}}, "no column 'cost'"),
-        ({"context": {"drivers": ["category"]}}, "sales.category is text, but must be a number"),
+        ({"context": {"drivers": ["category"]}}, "sales.category has text that is not a number"),
+        ({"context": {"events": {"closed": "item"}}}, "such as 'tea' for '1/tea' on 2020-01-06"),
+        ({"context": {"drivers": ["date"]}}, "sales.date is date, but must be a number"),
         ({"context": {"events": {"closed": "shut"}}}, "no column 'shut'"),
         ({"context": {"groups": ["region"]}}, "`region`"),
         ({"context": {"id_format": "{a}_{b}"}}, "does not fit context.id_format"),
@@ -254,3 +213,48 @@ def test_a_view_of_our_name_that_is_not_ours_is_left(bare, tmp_path):
     with pytest.raises(AssertionError, match="corrected_demand exists but is not ours"):
         Warehouse(bare, tmp_path, "view")
     assert bare.one("TABLE corrected_demand") == 7
+
+
+def test_text_in_a_flag_or_a_driver_is_read_as_in_a_frame(bare, tmp_path):
+    words = ["Y", "n", " x ", "", None, "JA", "false", "2", "0.0", "-.5", "1e3"]
+    rows = sales(1, ["tea"], len(words)).assign(price=words, sold_out=words)
+    bare.sql(CREATE.replace("numeric(6, 2)", "text").replace("boolean", "char(5)"))
+    bare.insert(rows, "sales")
+    bare.sql("UPDATE sales SET (price, sold_out) = ('', '') WHERE date = %s", (rows.date[3].date(),))
+    settings = Database(table="sales", id_column=["store", "item"], corrected_column=None)
+    bare.ok(
+        "db",
+        "upgrade",
+        "--config",
+        config_file(tmp_path, settings.model_dump(exclude_unset=True, mode="json")),
+    )
+    with open_database(bare.url, settings) as target:
+        panel, _ = read_sample(target, 1, 0, Context(**CONTEXT))
+    for read in (panel, read_frame(rows, Context(**CONTEXT)).panel):
+        np.testing.assert_array_equal(
+            read.drivers["price"], [1, 0, 1, np.nan, np.nan, 1, 0, 2, 0, -0.5, 1000]
+        )
+        assert list(np.flatnonzero(read.flags["stockout"])) == [0, 2, 5, 7, 9, 10]
+
+
+def test_the_page_shows_a_series_and_decides_on_it(any_source):
+    any_source.run()
+    planner = Planner(any_source.db, any_source.config)
+    assert len(links(planner.get("/queue"), "/series")) >= 9
+    assert LOAF in text(planner.get("/series", id=LOAF))
+    planner.decide(LOAF, WEEK, "set", value="7")
+    assert list(any_source.results("corrected_qty = 7").item) == ["1/2 loaf"]
+    planner.undo()
+    assert any_source.results("corrected_qty = 7").empty
+
+
+@pytest.mark.parametrize("source", ["keyed table", "read-only table"])
+def test_overrides_of_an_earlier_key_are_stale_and_stop_nothing(bare, tmp_path, source):
+    warehouse = Warehouse(bare, tmp_path, source)
+    warehouse.ok("outliers", "override", LOAF, WEEK, "--set", "7")
+    bare.sql("DELETE FROM sales WHERE item <> 'tea'")
+    warehouse.settings["id_column"] = "store"
+    warehouse.configure()
+    assert warehouse.run()["overrides_stale"] == 1
+    assert [row["unique_id"] for row in warehouse.ok("outliers", "list", "--stale", "--json").json] == [LOAF]
+    warehouse.ok("outliers", "override", LOAF, WEEK, "--clear")
