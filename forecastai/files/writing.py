@@ -39,7 +39,7 @@ def write_batches(batches: Batches, target: Path | TextIO, inputs: Iterable[Path
     """Write one or more frames with the same columns, holding one at a time."""
     batches = (batch.fill_nan(None) for batch in batches)
     if not isinstance(target, Path):
-        target.writelines(_csv_text(batches))
+        target.writelines(part.write_csv(include_header=first) for first, part in _csv_parts(batches))
         return
     check_target(target, inputs)
     final = target.resolve()
@@ -77,12 +77,10 @@ def _writer(target: Path) -> Callable[[Batches, Path], None]:
     raise InputError(f"Cannot tell the format of {target}. End its name in one of {', '.join(writers)}.")
 
 
-def _csv_text(batches: Batches) -> Iterator[str]:
-    header = True
-    for batch in batches:
-        for start in range(0, max(batch.height, 1), CSV_ROWS):
-            yield _protected(batch.slice(start, CSV_ROWS), formulas=True).write_csv(include_header=header)
-            header = False
+def _csv_parts(batches: Batches) -> Iterator[tuple[bool, pl.DataFrame]]:
+    """Slices that are ready to be written, and whether each is the first."""
+    parts = (batch.slice(at, CSV_ROWS) for batch in batches for at in range(0, batch.height or 1, CSV_ROWS))
+    return ((not number, _protected(part, formulas=True)) for number, part in enumerate(parts))
 
 
 def _protected(batch: pl.DataFrame, *, formulas: bool) -> pl.DataFrame:
@@ -98,13 +96,15 @@ def _protected(batch: pl.DataFrame, *, formulas: bool) -> pl.DataFrame:
 
 
 def _write_csv(batches: Batches, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as stream:
-        stream.writelines(_csv_text(batches))
+    with path.open("wb", buffering=0) as stream:
+        for first, part in _csv_parts(batches):
+            part.write_csv(stream, include_header=first)
 
 
 def _write_gzip(batches: Batches, path: Path) -> None:
-    with gzip.open(path, "wt", GZIP_LEVEL, encoding="utf-8", newline="") as stream:
-        stream.writelines(_csv_text(batches))
+    with gzip.open(path, "wb", GZIP_LEVEL) as stream:
+        for first, part in _csv_parts(batches):
+            stream.write(part.write_csv(include_header=first).encode())
 
 
 def _write_parquet(batches: Batches, path: Path) -> None:

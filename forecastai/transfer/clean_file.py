@@ -1,6 +1,7 @@
 """Cleaning a file into another file, with no database."""
 
 import datetime as dt
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -62,7 +63,10 @@ def _in_file_order(demand: Demand, result: Result, order: Ints, output: Path) ->
             }
         )
         for header, cells in others:
-            while header.casefold() in map(str.casefold, batch.columns):
+            # Polars would take the header * or ^a$ for a pattern.
+            while header.casefold() in map(str.casefold, batch.columns) or re.fullmatch(
+                r"(?s)\*|\^.*\$", header
+            ):
                 header += "_input"
             batch = batch.with_columns(cells[rows].alias(header))
         yield batch

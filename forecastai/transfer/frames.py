@@ -189,7 +189,7 @@ def _find_key(columns: Columns, free: list[Any], groups: Sequence[str], dates: D
             if rows.drop(columns=name).duplicated().sum() == repeats:
                 rows = rows.drop(columns=name)
                 key.remove(name)
-    return key
+    return sorted(key, key=[*groups, *key].index)
 
 
 def _require_one_series(columns: Columns, free: list[Any], dates: Days) -> None:

@@ -45,6 +45,12 @@ def test_a_group_joins_the_id_only_if_it_tells_rows_apart(read):
     assert (demand.key, demand.ids) == (("agency", "sku"), ["X/A", "Y/A", "Z/A"])
 
 
+def test_the_config_and_not_the_file_orders_the_key(read, tmp_path):
+    text = "item,store,date,qty\nA,1,2024-01,5\n"
+    assert read(text, {"groups": ["store", "item"]}).ids == ["1/A"]
+    assert read_demand(tmp_path / "sales.csv", ReadOptions(), key=["store", "item"]).ids == ["1/A"]
+
+
 def test_a_group_may_be_a_part_of_the_id(read):
     demand = read("sku,date,qty\n1_A,2024-01,1\n", {"id_format": "{store}_{item}", "groups": ["store"]})
     assert demand.ids == ["1_A"]

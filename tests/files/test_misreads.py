@@ -58,6 +58,8 @@ def test_columns_named_by_position_need_no_header(save, above):
 def test_no_row_of_demand_passes_for_a_header(save):
     with pytest.raises(InputError, match="row 1: 'n/a 1' is not a date"):
         rows_of(save("0412,2,n/a,1,5", *NO_HEADER), **BY_POSITION)
+    with pytest.raises(InputError, match="row 3: the date is missing"):
+        rows_of(save("a,b,c", "A,2024-01,1", "A,,1", "A,2024-03,1", "A,2024-04,1"), date_columns=("#2",))
     with pytest.raises(InputError, match="row 1: this is a row of demand"):
         rows_of(save("A,2024-01,1", "A,2024-02,2", "sku,date,qty", "B,2024-01,3"))
 

@@ -79,12 +79,14 @@ def test_no_input_is_overwritten(tmp_path):
 
 
 def test_the_key_and_other_columns_come_back_after_ours(tmp_path):
-    (tmp_path / "in.csv").write_text("Store,Item,date,qty,margin,reason,=x\n01,A,2024-01-01,5,-1.50,=1+1,\n")
+    (tmp_path / "in.csv").write_text(
+        "Store,Item,date,qty,margin,reason,=x,*\n01,A,2024-01-01,5,-1.50,=1+1,,7\n"
+    )
     options = ["--id-column", "store", "--id-column", "item", "-o", tmp_path / "out.csv"]
     cli("outliers", "clean", tmp_path / "in.csv", *options)
     header, row = (line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines())
-    assert header == [*COLUMNS.split(), "Store", "Item", "margin", "reason_input", "'=x"]
-    assert (row[0], row[11:]) == ("01/A", ["01", "A", "-1.50", "'=1+1", ""])
+    assert header == [*COLUMNS.split(), "Store", "Item", "margin", "reason_input", "'=x", "*_input"]
+    assert (row[0], row[11:]) == ("01/A", ["01", "A", "-1.50", "'=1+1", "", "7"])
 
 
 def test_other_columns_have_types_where_the_format_does(tmp_path):

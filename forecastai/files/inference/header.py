@@ -15,7 +15,9 @@ from forecastai.files.options import ReadOptions
 def demand_table(sheet: Sheet, options: ReadOptions) -> Table | None:
     rows = {r: [cell.strip() for cell in row] for r, row in enumerate(sheet.head) if "".join(row).strip()}
     dates = _positions(options.date_columns)
-    if sheet.typed_by_hand and dates and len(dates) == len(options.date_columns):
+    if options.date_columns and not sheet.typed_by_hand:
+        return Table(sheet, 0)
+    if dates and len(dates) == len(options.date_columns):
         return _table_by_position(sheet, rows, dates, _positions(options.qty_columns))
     header = _header(rows, options)
     return None if header is None else Table(sheet, header)
@@ -31,16 +33,19 @@ def _table_by_position(
     """The rows begin where the named columns hold dates. A header above them is optional."""
     wide = [r for r, row in rows.items() if len(row) > max(dates + quantities) and _count(row) > 1]
     written = {r: " ".join(rows[r][column] for column in dates) for r in wide}
-    dated = (at for at, r in enumerate(wide) if all(readings(written[below]) for below in wide[at : at + 2]))
-    if (first := next(dated, None)) is None:
-        header = _header(rows, ReadOptions())  # so that the error names the row that is no date
-        return None if header is None else Table(sheet, header)
-    for r in reversed(wide[:first]):
-        # A first row whose date is mistyped must not pass for the header.
-        has_quantity = len(quantities) == 1 and is_number(rows[r][quantities[0]])
-        if not has_quantity and not re.match(r"\d", written[r]):
-            return Table(sheet, r)
-    return Table(sheet, wide[0] - 1, has_header=False)
+    dated = [r for r in wide if readings(written[r])]
+    usual = _header(rows, ReadOptions())
+    if usual is not None and (not dated or usual in written):
+        # A row whose date is mistyped must not pass for the header.
+        has_quantity = len(quantities) == 1 and usual in written and is_number(rows[usual][quantities[0]])
+        is_among_rows = len([r for r in dated if r < usual]) > 1 or re.match(r"\d", written.get(usual, ""))
+        is_alike = dated and any(a and a == b for a, b in zip(rows[usual], rows[dated[-1]], strict=False))
+        if not (has_quantity or is_among_rows or is_alike):
+            return Table(sheet, usual)
+    if not dated:
+        return None
+    worded = [r for r in wide if r < dated[0] and not any(map(is_number, rows[r]))]
+    return Table(sheet, worded[-1]) if worded else Table(sheet, wide[0] - 1, has_header=False)
 
 
 def _header(rows: dict[int, list[str]], options: ReadOptions) -> int | None:

@@ -37,12 +37,14 @@ def key_among_groups(
     usual = usual_ids(table, free)
     if len(ungrouped := [column for column in usual if column not in groups]) > 1:
         return table.only(ungrouped, "the series id", ID_ADVICE)
-    key = sorted({*usual, *groups})
+    key = [*groups, *ungrouped]  # in the order of the config, which no export can change
     spare = [column for column in key if column not in usual]
     if not spare:
         return key
     if wanted.for_loading:  # tonight's file may have one agency only
-        return usual if ungrouped or len(usual) > 1 else table.only(key, "the series id", ID_ADVICE)
+        if ungrouped or len(usual) > 1:
+            return [column for column in key if column in usual]
+        return table.only(key, "the series id", ID_ADVICE)
     hashes = ({str(c): table.texts(block, [c]).hash() for c in key + dates} for block in table.blocks())
     rows = pl.concat(pl.DataFrame(block).unique() for block in hashes).unique()
     for column in sorted(spare, key=lambda column: rows[str(column)].n_unique()):

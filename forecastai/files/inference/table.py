@@ -56,7 +56,8 @@ class Table:
         """`texts`, but long numbers that have lost their last digits are refused: they would merge series."""
         for column in columns:
             cells = block[str(column)]
-            if cells.dtype.is_integer() or cells.dtype.is_decimal():
+            is_exact = cells.dtype.is_integer() or cells.dtype.is_decimal()
+            if is_exact or (cells.dtype == pl.String and not cells.str.contains("+", literal=True).any()):
                 continue
             texts, numbers = split(cells)
             rounded = numbers.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53)
