@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ("night", "kernels", "files", "page", "commands", "scale")
+ALL = ("night", "context", "kernels", "files", "page", "commands", "scale")
 
 missed = []
 for name in sys.argv[1:] or ALL:

@@ -56,11 +56,14 @@ class Names:
 
     def labels(self, first: int = 0) -> list[Label]:
         """Those from the number `first` on."""
-        names = self._pool[self._starts[first] : self._starts[self.count]].tobytes().split(b"\0")[:-1]
-        return [
-            tuple([None if text == NULL_TEXT else text.decode() for text in name.split(BETWEEN_TEXTS)])
-            for name in names
-        ]
+        pool = self._pool[self._starts[first] : self._starts[self.count]].tobytes()
+        text, null, between = (
+            each.decode(errors="surrogateescape") for each in (pool, NULL_TEXT, BETWEEN_TEXTS)
+        )
+        labels: list[Label] = [tuple(name.split(between)) for name in text.split("\0")[:-1]]
+        if null in text:
+            return [tuple(None if part == null else part for part in label) for label in labels]
+        return labels
 
 
 @dataclass(frozen=True)

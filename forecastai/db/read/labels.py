@@ -26,18 +26,23 @@ class SeriesIndex:
         self.ids: list[str] = []
         self.buckets = np.empty(0, np.uint16)
         self._numbers: dict[str, int] = {}
-        self._keys: dict[str, Label] = {}
+        self._keys: dict[str, tuple[str, ...]] = {}
 
     def number(self, ids: Sequence[str]) -> list[int]:
         if new := [name for name in dict.fromkeys(ids) if name not in self._numbers]:
             self._deal(new)
         return [self._numbers[name] for name in ids]
 
-    def id_of(self, parts: Label) -> str:
-        name = ID_JOINER.join(parts)  # type: ignore[arg-type]
-        if name.count(ID_JOINER) >= len(parts) > 1 and (other := self._keys.setdefault(name, parts)) != parts:
-            join_keys(dict(zip(self.key.names, zip(other, parts, strict=True), strict=True)))  # type: ignore[arg-type]
-        return self.key.id_of(name)
+    def ids_of(self, keys: Sequence[tuple[str, ...]]) -> list[str]:
+        """Raises if one is also the id of another key, which it can be only if a part holds the joiner."""
+        names = list(map(ID_JOINER.join, keys))
+        for name, parts in zip(names, keys, strict=True):
+            if (
+                1 < len(parts) <= name.count(ID_JOINER)
+                and (other := self._keys.setdefault(name, parts)) != parts
+            ):
+                join_keys(dict(zip(self.key.names, zip(other, parts, strict=True), strict=True)))
+        return list(map(self.key.id_of, names)) if self.key.spellings else names
 
     def _deal(self, new: list[str]) -> None:
         """Spread new series evenly over the buckets, in their order or with those that belong together."""
@@ -63,7 +68,7 @@ class Labels:
             keys = [label[: self._width] for label in new]
             named = [at for at, key in enumerate(keys) if None not in key]
             series = np.full(len(new), -1, np.int32)
-            series[named] = self._index.number([self._index.id_of(keys[at]) for at in named])
+            series[named] = self._index.number(self._index.ids_of([keys[at] for at in named]))  # type: ignore[misc]
             self.texts += new
             self.series = np.append(self.series, series)
             if len(self.texts) > LABELS_PER_SERIES * len(self._index.ids) + SPARE_LABELS:

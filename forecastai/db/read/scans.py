@@ -70,12 +70,17 @@ class Scan:
 
     def in_chunks(self, connection: Connection) -> Iterator[list[Piece]]:
         """The rows of any source, through a cursor."""
-        chunk = sql.SQL("row_number() OVER () / {}").format(ROWS_PER_CHUNK)
         set_local(connection, cursor_tuple_fraction=1)  # plan for reading everything
         with connection.cursor("forecastai_rows", binary=True) as cursor:
-            cursor.execute(self._query(chunk, sql.SQL("true")) + sql.SQL(" GROUP BY chunk"))
+            cursor.execute(self.chunked())
             while rows := cursor.fetchmany(1):
                 yield self._pieces(rows)
+
+    def chunked(self) -> sql.Composed:
+        # The server cannot hash money, so it sorts rows that are already in order. Hashing them takes half
+        # as long again, and turning that off would also change the plan of a view.
+        chunk = sql.SQL("(row_number() OVER () / {})::money").format(ROWS_PER_CHUNK)
+        return self._query(chunk, sql.SQL("true")) + sql.SQL(" GROUP BY chunk")
 
     def _query(self, chunk: Composable, where: Composable) -> sql.Composed:
         """For each stream: each of its texts, and then all its other columns as records of one width."""

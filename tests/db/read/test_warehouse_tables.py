@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from psycopg import sql
 
 import forecastai
 from forecastai.core.settings import Context, Database
@@ -258,3 +259,11 @@ def test_overrides_of_an_earlier_key_are_stale_and_stop_nothing(bare, tmp_path, 
     assert warehouse.run()["overrides_stale"] == 1
     assert [row["unique_id"] for row in warehouse.ok("outliers", "list", "--stale", "--json").json] == [LOAF]
     warehouse.ok("outliers", "override", LOAF, WEEK, "--clear")
+
+
+def test_the_rows_of_a_view_are_not_hashed_into_chunks(bare, tmp_path):
+    Warehouse(bare, tmp_path, "view")
+    stream = scans.Stream("demand", [sql.SQL("d.item")], sql.SQL("d.date"))
+    bare.sql("SET enable_sort = off")
+    query = scans.Scan(sql.SQL("v d"), sql.SQL("true"), [stream]).chunked()
+    assert bare.one(sql.SQL("EXPLAIN (FORMAT json) ") + query)[0]["Plan"]["Strategy"] == "Sorted"
