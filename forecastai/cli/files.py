@@ -116,7 +116,7 @@ def load(
 @click.argument("file", type=options.FILE)
 @options.database_options
 def export(file: Path, config: Path | None, database_url: str | None) -> None:
-    """Write unique_id, date, qty and corrected_qty to a .csv, .csv.gz, .xlsx or .parquet file.
+    """Write each row's key, date, qty and corrected_qty to a .csv, .csv.gz, .xlsx or .parquet file.
 
     \b
     Example:  forecastai db export demand.parquet

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from psycopg import sql
@@ -11,7 +11,7 @@ from forecastai.core.panel import Panel
 from forecastai.core.series import Attributes, id_parts, parse_ids, require_attributes
 from forecastai.core.settings import Context
 from forecastai.db import locks
-from forecastai.db.connection import Connection
+from forecastai.db.connection import Connection, set_local
 from forecastai.db.schema.tables import Tables
 
 ROWS_AT_A_TIME = 50_000
@@ -93,15 +93,27 @@ def describe_series(panel: Panel) -> str | None:
 
 
 def record_series(
-    connection: Connection, tables: Tables, series: Sequence[str] | None, descriptions: Iterable[str]
+    connection: Connection, tables: Tables, series: Sequence[str] | None, descriptions: Sequence[str]
 ) -> None:
     """Keep each series' attributes as a run found them, so that lists can filter without reading demand."""
-    store = """INSERT INTO {series} SELECT key, value FROM jsonb_each({described})
-               WHERE value IS DISTINCT FROM (SELECT attributes FROM {series} WHERE unique_id = key)
-               ON CONFLICT (unique_id) DO UPDATE SET attributes = excluded.attributes"""
-    stored = [connection.execute(tables.sql(store, described=described)) for described in descriptions]
-    if not stored:
-        connection.execute(tables.sql("DELETE FROM {series} d WHERE {own}", own=tables.in_own(series)))
+    store = """WITH found AS (SELECT * FROM jsonb_each({described})), stored AS (
+                   INSERT INTO {series} SELECT key, value FROM found
+                   WHERE value IS DISTINCT FROM (SELECT attributes FROM {series} WHERE unique_id = key)
+                   ON CONFLICT (unique_id) DO UPDATE SET attributes = excluded.attributes)
+               SELECT count(*) FROM found"""
+    # In a table that was last seen empty, the planner would look for each series by scanning all before it.
+    set_local(connection, enable_seqscan="off")
+    found = sum(
+        connection.execute(tables.sql(store, described=each)).fetchall()[0][0] for each in descriptions
+    )
+    set_local(connection, enable_seqscan="on")
+    own = tables.in_own(series)
+    [(stored,)] = connection.execute(tables.sql("SELECT count(*) FROM {series} d WHERE {own}", own=own))
+    if stored > found:  # some have left the demand, or no series has attributes any more
+        ids = [name for each in descriptions for name in json.loads(each)]
+        gone = """DELETE FROM {series} WHERE unique_id = ANY(ARRAY(
+                      SELECT unique_id FROM {series} d WHERE {own} EXCEPT SELECT unnest({ids}::text[])))"""
+        connection.execute(tables.sql(gone, own=own, ids=ids))
 
 
 def having(

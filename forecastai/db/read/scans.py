@@ -77,8 +77,8 @@ class Scan:
                 yield self._pieces(rows)
 
     def chunked(self) -> sql.Composed:
-        # The server cannot hash money, so it sorts rows that are already in order. Hashing them takes half
-        # as long again, and turning that off would also change the plan of a view.
+        # The server cannot hash money, so it sorts rows that are already in order. Hashing them takes a
+        # fifth longer, and turning that off would also change the plan of a view.
         chunk = sql.SQL("(row_number() OVER () / {})::money").format(ROWS_PER_CHUNK)
         return self._query(chunk, sql.SQL("true")) + sql.SQL(" GROUP BY chunk")
 

@@ -11,7 +11,7 @@ from forecastai.db.connection import open_database
 from forecastai.db.read import reader, scans
 from forecastai.db.read.sample import read_sample
 from forecastai.transfer.frames import read_frame
-from tests.database import cli, config_file
+from tests.database import cli, config_file, wait_until
 from tests.page import Planner, links, text
 from tests.samples import sales
 from tests.warehouse import CONTEXT, CREATE, LOAF, SOURCES, WEEK, Warehouse
@@ -267,3 +267,17 @@ def test_the_rows_of_a_view_are_not_hashed_into_chunks(bare, tmp_path):
     bare.sql("SET enable_sort = off")
     query = scans.Scan(sql.SQL("v d"), sql.SQL("true"), [stream]).chunked()
     assert bare.one(sql.SQL("EXPLAIN (FORMAT json) ") + query)[0]["Plan"]["Strategy"] == "Sorted"
+
+
+def test_series_are_recorded_without_a_scan_for_each_and_forgotten_when_gone(table):
+    scans_so_far = "SELECT seq_scan, n_tup_ins FROM pg_stat_user_tables WHERE relname = 'forecastai_series'"
+    table.db.sql("VACUUM ANALYZE")
+    table.run()
+    assert wait_until(lambda: table.db.sql(scans_so_far)[0][1] == 9)
+    assert table.db.sql(scans_so_far)[0][0] < 9
+    table.db.sql("DELETE FROM sales WHERE store = 1 AND item = 'jam'")
+    table.run("--series", LOAF)
+    assert table.db.one("SELECT count(*) FROM forecastai_series") == 9
+    table.run()
+    assert table.db.one("SELECT count(*) FROM forecastai_series WHERE unique_id <> '1/jam'") == 8
+    assert table.db.one("SELECT count(*) FROM forecastai_series") == 8
