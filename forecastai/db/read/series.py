@@ -8,6 +8,7 @@ from psycopg import sql
 from forecastai.core.errors import InputError
 from forecastai.db.connection import Connection
 from forecastai.db.read.scans import ROWS_PER_CHUNK
+from forecastai.db.schema.catalog import is_indexed
 from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables
 
@@ -16,7 +17,8 @@ def stored_keys(connection: Connection, tables: Tables, series: Sequence[str]) -
     """The key of each of `series` that the demand table has."""
     texts = sql.SQL(", ").join(tables.key.texts)
     query = "SELECT DISTINCT {id}, {texts} FROM {demand} d WHERE {named}"
-    if tables.indexed:  # one row of each is enough
+    if is_indexed(connection, tables.demand, tables.key.names, tables.date, by_series=True):
+        # One row of each is enough.
         query = """SELECT found.* FROM {asked},
                    LATERAL (SELECT {id}, {texts} FROM {demand} d WHERE {is_row}
                             ORDER BY {date} LIMIT 1) found"""

@@ -66,8 +66,13 @@ def find_relation(connection: Connection, schema: str | None, name: str) -> Rela
     return Relation(*found, columns={row[0]: Column(*row) for row in columns})  # type: ignore[misc]
 
 
-def is_indexed(connection: Connection, table: Relation, key: Sequence[str], date: Column) -> bool:
-    """Whether the table and each of its children has a whole B-tree index that starts with these columns."""
+def is_indexed(
+    connection: Connection, table: Relation, key: Sequence[str], date: Column, by_series: bool = False
+) -> bool:
+    """Whether the table and each of its children has a whole B-tree index that starts with these columns.
+
+    To find rows `by_series`, and not only by series and date, the date must come last.
+    """
     query = f"""{TREE}
         SELECT member, ARRAY(SELECT attname::text FROM generate_series(0, indnkeyatts - 1) place
                              LEFT JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[place])
@@ -81,7 +86,7 @@ def is_indexed(connection: Connection, table: Relation, key: Sequence[str], date
         member
         for member, columns in indexes
         if set(columns[: len(key) + 1]) == {*key, date.name}
-        and (date.type == "date" or columns[len(key)] == date.name)
+        and ((date.type == "date" and not by_series) or columns[len(key)] == date.name)
     }
     return fitting == {member for member, _ in indexes}
 

@@ -10,6 +10,8 @@ from forecastai.core.settings import Context, Database
 from forecastai.db.connection import open_database
 from forecastai.db.read import reader, scans
 from forecastai.db.read.sample import read_sample
+from forecastai.db.read.series import stored_keys
+from forecastai.db.schema.tables import inspect_tables
 from forecastai.transfer.frames import read_frame
 from tests.database import cli, config_file, wait_until
 from tests.page import Planner, links, text
@@ -281,3 +283,16 @@ def test_series_are_recorded_without_a_scan_for_each_and_forgotten_when_gone(tab
     table.run()
     assert table.db.one("SELECT count(*) FROM forecastai_series WHERE unique_id <> '1/jam'") == 8
     assert table.db.one("SELECT count(*) FROM forecastai_series") == 8
+
+
+def test_an_index_that_starts_with_the_date_is_not_searched_for_each_series(bare, tmp_path):
+    warehouse = Warehouse(bare, tmp_path, "table")
+    bare.sql("CREATE INDEX ON sales (date, store, item)")
+    with bare.connection.transaction():
+        tables = inspect_tables(bare.connection, Database(**warehouse.settings))
+        scans_so_far = "SELECT seq_scan + idx_scan FROM pg_stat_xact_user_tables WHERE relname = 'sales'"
+        before = bare.one(scans_so_far)
+        assert list(stored_keys(bare.connection, tables, [f"{store}/tea" for store in range(3, 500)])) == [
+            "3/tea"
+        ]
+        assert bare.one(scans_so_far) - before == 1
