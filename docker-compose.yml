@@ -1,7 +1,7 @@
 # POSTGRES_PASSWORD comes from the environment or from a .env file. docs/operations.md has the commands.
 x-forecastai: &forecastai
   build: .
-  environment:
+  environment: &environment
     DATABASE_URL: postgresql://forecastai@postgres:5432/forecastai
     PGPASSWORD: &password ${POSTGRES_PASSWORD:-}
   volumes:
@@ -40,6 +40,21 @@ services:
     depends_on:
       migrate:
         condition: service_completed_successfully
+
+  # For a proxy on this machine that signs people in: docs/review.md has the recipe.
+  review:
+    <<: *forecastai
+    profiles: [review]
+    command: [outliers, review, --config, config/config.yaml, --host, 0.0.0.0, --public-url, "${REVIEW_URL:-}"]
+    environment:
+      <<: *environment
+      FORECASTAI_PROXY_SECRET: ${FORECASTAI_PROXY_SECRET:-} # it refuses to start without one
+    ports:
+      - 127.0.0.1:${REVIEW_PORT:-8642}:8642
+    depends_on:
+      migrate:
+        condition: service_completed_successfully
+    restart: unless-stopped
 
   # Dask runs whatever it is sent, so no port of it is published.
   scheduler:

@@ -27,7 +27,7 @@ from forecastai.db import embedded
 BUDGET = 0.3  # seconds for one view
 REPEATS = 7
 
-# Weekly rows in arrival order, five of them spikes in each series. One series in ten has a kept spike.
+# Weekly rows in arrival order, five of them spikes in each series. Each series has a kept spike.
 DEMAND = """
 ALTER TABLE demand_actuals DROP CONSTRAINT demand_actuals_pkey;
 INSERT INTO demand_actuals
@@ -52,14 +52,20 @@ WITH kept AS (
     INSERT INTO forecastai_overrides
     SELECT DISTINCT ON (unique_id) unique_id, date, 'keep', NULL, original_value, NULL, 'planner', now(),
            corrected_value, correction_method
-    FROM detected_outliers WHERE unique_id LIKE '%0' ORDER BY unique_id, date
+    FROM detected_outliers ORDER BY unique_id, date
     RETURNING unique_id, date
 ), marked AS (
     UPDATE detected_outliers SET corrected_value = original_value, correction_method = 'override_keep'
     WHERE (unique_id, date) IN (TABLE kept)
 )
 UPDATE demand_actuals SET corrected_qty = qty WHERE (unique_id, date) IN (TABLE kept);
-UPDATE forecastai_overrides SET original_qty = original_qty + 1 WHERE unique_id LIKE '%000';
+UPDATE forecastai_overrides SET original_qty = original_qty + 1, found_stale = true
+WHERE unique_id LIKE '%000';
+INSERT INTO forecastai_override_history (unique_id, date, action, original_qty, author, decided_at)
+SELECT unique_id, date, action, original_qty, author, decided_at FROM forecastai_overrides;
+INSERT INTO forecastai_series
+SELECT unique_id, jsonb_build_object('store', right(unique_id, 2), 'item', substr(unique_id, 6, 4))
+FROM forecastai_overrides;
 """
 
 

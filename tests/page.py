@@ -5,11 +5,13 @@ import contextlib
 import html
 import re
 import signal
+from urllib.parse import parse_qs, urlsplit
 from xml.etree import ElementTree
 
 from forecastai.core.config_file import load_config
 from forecastai.db.connection import open_database
 from forecastai.review.web.app import create_app
+from forecastai.review.web.guard import PrivateLink
 from forecastai.review.web.server import open_site
 from tests.database import spawn
 
@@ -27,30 +29,33 @@ ODD_IDS = [
 ]
 
 
-def client(db, config=None):
-    loaded = load_config(config)
-    with open_database(db.url, loaded.database) as target:
-        return create_app(open_site(target, loaded, "pat"), TOKEN, 80).test_client()
+def client(db, config=None, access=None):
+    with open_database(db.url, load_config(config).database) as target:
+        return create_app(open_site(target, config), access or PrivateLink("pat", TOKEN), 80).test_client()
 
 
 class Planner:
-    def __init__(self, db, config=None):
-        self.client = client(db, config)
+    def __init__(self, db, config=None, name="pat"):
+        self.client = client(db, config, PrivateLink(name, TOKEN))
         self.get("/", token=TOKEN)
 
     def get(self, path, status=200, **query):
         response = self.client.get(path, query_string=query or None, follow_redirects=True)
-        assert response.status_code == status, response.text
+        assert response.status_code == status, text(response.text)[:600]
         return response.text
 
     def post(self, path, form=None, **query):
         options = {"query_string": query or None, "data": form, "headers": ORIGIN, "follow_redirects": True}
         response = self.client.post(path, **options)
-        assert response.status_code == 200, response.text
+        assert response.status_code == 200, text(response.text)[:600]
         return response.text
 
-    def decide(self, name, date, action, seen=None, **form):
-        return self.post("/decide", {"action": action, **form}, id=name, date=date, seen=seen)
+    def look(self, name, date):
+        """The address of the series' form for a date, which says what was on view."""
+        return links(self.get("/series", id=name, date=date), "/decide")[0]
+
+    def decide(self, name, date, action, **form):
+        return self.post(self.look(name, date), {"action": action, **form})
 
     def undo(self):
         return self.post(links(self.get("/"), "/undo")[0])
@@ -59,6 +64,16 @@ class Planner:
 def links(page, path):
     """The distinct addresses on a page that start with `path`, in order."""
     return list(dict.fromkeys(map(html.unescape, re.findall(rf'"({path}\?[^"]*)"', page))))
+
+
+def queued(page):
+    """The id and date of each row of a queue."""
+    queries = (parse_qs(urlsplit(link).query) for link in links(page, "/series"))
+    return [(query["id"][0], query["date"][0]) for query in queries if "place" in query]
+
+
+def field(page, name):
+    return html.unescape(re.search(f'<input[^>]* name="{name}"[^>]* value="([^"]*)"', page)[1])
 
 
 def text(page):
@@ -74,11 +89,11 @@ def words_in(svg):
 
 
 @contextlib.contextmanager
-def serving(db):
+def serving(url, *options, env=None):
     """The running command, and the link that it printed."""
-    command = ("outliers", "review", "--port", 0, "--database-url", db.url)
+    command = ("outliers", "review", "--port", 0, "--database-url", url, *options)
     # A suite that a shell started in the background would pass on its deafness to Ctrl-C.
-    with spawn(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with spawn(*command, env=env, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         try:
             link = process.stdout.readline().strip()
             assert link, process.stderr.read()

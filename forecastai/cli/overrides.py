@@ -155,4 +155,4 @@ def history(series: tuple[str, ...], config: Path | None, database_url: str | No
         rows = override_history(connection, tables, series or None, listing.fetch)
         parts = add_key_parts(connection, tables, rows)
     columns = ("decided_at", "author", "unique_id", "date", "action", "qty", "value", "reason")
-    listing.show(rows, columns, list(dict.fromkeys([*columns, *parts])), "overrides")
+    listing.show(rows, columns, list(dict.fromkeys([*columns, "undo", *parts])), "overrides")

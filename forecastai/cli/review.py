@@ -1,5 +1,6 @@
 """forecastai outliers review, and plot"""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,26 +20,49 @@ PORT = 8642  # clear of Jupyter's 8888, Dask's 8787 and Airflow's 8080
     "--port", type=click.IntRange(0, 65_535), default=PORT, show_default=True, help="0 is any free port."
 )
 @click.option("--author", metavar="NAME", help="Who decides.  [default: your login name]")
-def review(config: Path | None, database_url: str | None, port: int, author: str | None) -> None:
-    """Serve a local page on which to see the corrections, and keep, accept or change them.
+@click.option(
+    "--public-url", metavar="URL", help="Serve a team at this address, behind a proxy that signs people in."
+)
+@click.option("--host", metavar="ADDRESS", help="With --public-url, where to listen.  [default: 127.0.0.1]")
+def review(
+    config: Path | None,
+    database_url: str | None,
+    port: int,
+    author: str | None,
+    public_url: str | None,
+    host: str | None,
+) -> None:
+    """Serve a page on which to see the corrections, and keep, accept or change them.
 
-    It prints a link with a token, listens on this machine only, and runs until Ctrl-C.
+    It prints a private link, listens on this machine only, and runs until Ctrl-C. With --public-url it serves
+    whoever the proxy names in X-Forwarded-User, and needs the proxy's secret in FORECASTAI_PROXY_SECRET.
 
     \b
     Example:  forecastai outliers review --port 9000
     """
+    if public_url is not None and author:
+        raise click.UsageError("With --public-url, the proxy says who decides. Leave out --author.")
+    if host and public_url is None:
+        raise click.UsageError("A private link works on this machine only. --host needs --public-url.")
+
     from forecastai.core.config_file import load_config
     from forecastai.db.connection import open_database
+    from forecastai.review.web.guard import SECRET_VARIABLE, PrivateLink, SharedAddress
     from forecastai.review.web.server import serve
 
-    loaded = load_config(config)
-    with suppress(KeyboardInterrupt), open_database(database_url, loaded.database) as target:
+    access = (
+        PrivateLink(author or login_name())
+        if public_url is None
+        else SharedAddress.at(public_url, host, os.environ.get(SECRET_VARIABLE, ""))
+    )
+    with suppress(KeyboardInterrupt), open_database(database_url, load_config(config).database) as target:
 
-        def announce(link: str) -> None:
-            click.echo(f"Reviewing {plain(target.name)}. Open this link, and press Ctrl-C to stop:", err=True)
+        def announce(link: str, listening: str) -> None:
+            advice = f"Point the proxy at {listening}" if public_url else "Open this link"
+            click.echo(f"Reviewing {plain(target.name)}. {advice}, and press Ctrl-C to stop:", err=True)
             click.echo(link)
 
-        serve(target, loaded, author or login_name(), port, announce)
+        serve(target, config, access, port, announce)
 
 
 @click.command()
@@ -56,12 +80,13 @@ def plot(unique_id: str, output: Path, config: Path | None, database_url: str | 
         raise InputError(f"Cannot tell what to write to {output}. End its name with .png or .svg.")
 
     from forecastai.core.config_file import load_config
+    from forecastai.review.evidence import evidence_of
     from forecastai.review.series import Bases, read_series
     from forecastai.review.web.charts import series_chart
 
     with options.ready_database(config, database_url) as (connection, tables):
         series = read_series(connection, tables, unique_id, Bases(load_config(config)))
-    chart = series_chart(series, slice(None), titled=True)
+    chart, _ = series_chart(series, evidence_of(series), slice(None), width=1100, title=series.unique_id)
     try:
         output.write_bytes(chart.png() if kind == ".png" else chart.svg())
     except OSError as error:

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 from typing import Any
 
+from psycopg import sql
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 
@@ -105,14 +106,14 @@ def settings_of_run(connection: Connection, tables: Tables, run_id: int) -> dict
 
 
 def recent_runs(
-    connection: Connection, tables: Tables, limit: int, whole: bool = False
+    connection: Connection, tables: Tables, limit: int, among: str = "true"
 ) -> list[dict[str, Any]]:
-    """Newest first, without their settings, which can be large. `whole`: published, and on every series."""
+    """Newest first, without their settings, which can be large. `among` is a condition in SQL."""
     query = """SELECT run_id, started_at, status, cardinality(scope) AS scope, summary, error FROM {runs}
-               WHERE NOT {whole} OR (status = 'published' AND scope IS NULL)
+               WHERE {among}
                ORDER BY run_id DESC LIMIT {limit}"""
     cursor = connection.cursor(row_factory=dict_row)
-    return cursor.execute(tables.sql(query, whole=whole, limit=limit)).fetchall()
+    return cursor.execute(tables.sql(query, among=sql.SQL(among), limit=limit)).fetchall()
 
 
 def other_table(connection: Connection, tables: Tables) -> str | None:

@@ -6,11 +6,37 @@ from dataclasses import dataclass
 from typing import Literal
 
 from forecastai.core.errors import InputError
+from forecastai.core.wording import exactly
 
-Action = Literal["keep", "set", "accept", "clear"]
+Action = Literal["keep", "set", "accept", "clear", "note"]
 
 # A spreadsheet may have rounded a quantity to two decimals, and a `real` column holds seven digits.
 ROUNDING, PRECISION = 0.00501, 1e-6
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The override that a row has."""
+
+    action: Action
+    value: float | None
+    author: str
+    noted_by: str | None
+    note: str | None
+    decision: int
+
+    def __str__(self) -> str:
+        did = {"keep": "kept it", "set": "set it to ", "accept": "accepted "}[self.action]
+        note = f" {self.noted_by} noted: {self.note:.200}" if self.note else ""
+        return f"{self.author} has {did}{'' if self.value is None else exactly(self.value)}.{note}"
+
+
+@dataclass(frozen=True)
+class OnView:
+    """A row as a planner had it on the screen."""
+
+    qty: float | None
+    decision: int | None  # that of its override, if it had one
 
 
 @dataclass(frozen=True)
@@ -22,9 +48,21 @@ class Override:
     reason: str | None = None
     seen_qty: float | None = None  # if given, a set or accept is refused when qty has changed since
     source: str = ""  # where it was written, such as "review.xlsx, row 7: ", for messages
+    on_view: OnView | None = None  # if given, any action is refused when the row has changed since
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.source}{self.unique_id!r} on {self.date}: {problem} Nothing was stored.")
+
+    def require_as_seen(self, qty: float | None, standing: Standing | None) -> None:
+        """Nobody decides on a quantity, or over a decision, that they have not seen."""
+        if self.on_view is None:
+            return
+        if self.on_view.decision != (standing.decision if standing else None):
+            newer = str(standing).rstrip(".") if standing else "its decision has been cleared"
+            raise self.error(f"since you looked, {newer}.")
+        if self.on_view.qty != qty:
+            seen, now = ("none" if value is None else exactly(value) for value in (self.on_view.qty, qty))
+            raise self.error(f"the quantity that you saw was {seen}, but it is {now} now.")
 
     def value_for(self, qty: float, suggested: float | None) -> float | None:
         """What to store for a row that has this quantity and suggestion now."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from forecastai.core.panel import Events, Ints, Panel
+from forecastai.core.series import described
 from forecastai.core.settings import Settings
 from forecastai.db.connection import Connection, Target, transaction
 from forecastai.db.decisions.attributes import describe_series
@@ -115,7 +116,9 @@ class Shard:
                 judged, lapsed = _judged_rows(batch.panel, result, reader.standing(part, batch.panel))
                 stage.add(judged)
                 outcome.rows_staged = len(judged.date)
-                outcome.attributes += filter(None, [describe_series(batch.panel)])
+                outcome.attributes += filter(
+                    None, [describe_series(described(batch.panel, job.settings.context))]
+                )
                 if len(lapsed) > MANY_LAPSED * len(batch.panel.values):
                     outcome.first_loose_page = int(lapsed.min()) >> 16
                 else:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -38,54 +39,87 @@ DIALS = {
 
 @dataclass(frozen=True)
 class Trial:
-    rules: Rules
-    result: Result
-    for_series: str  # YAML
-    for_all: str
+    """One detector on one series, with its dial at some setting. Nothing is stored."""
+
+    series: Series
+    method: str
+    setting: float
+
+    @cached_property
+    def _own(self) -> dict[str, Any]:
+        own: dict[str, Any] = {DIALS[self.method].key: self.setting}
+        rules = self.series.rules
+        if self.method == "stl_residuals" != rules.detection_method:
+            # The default season of 12 suits months only.
+            period = rules.stl_residuals.seasonal_period
+            own["seasonal_period"] = "auto" if period == StlResiduals().seasonal_period else period
+        return own
+
+    @cached_property
+    def rules(self) -> Rules:
+        try:
+            return self.series.rules.changed(self._over({}) | {"enabled": True})
+        except ValidationError as error:
+            why = error.errors()[0]["msg"].removeprefix("Input ")
+            raise InputError(f"{DIALS[self.method].key} {why}.") from None
+
+    @cached_property
+    def result(self) -> Result:
+        return self.series.judged_by(self.rules)
+
+    def for_series(self) -> str:
+        """The whole section of the config, with a segment for this series."""
+        series, section = self.series, self._section()
+        # The first segment that matches wins outright, so the new one repeats what the present one says.
+        kept = {} if series.segment is None else series.basis.settings.segments[series.segment].model_extra
+        enabled = {} if series.rules.enabled else {"enabled": True}
+        own = {"ids": [series.unique_id], **self._over(kept or {}), **enabled}
+        return _yaml(section | {"segments": [own, *section.get("segments", [])]})
+
+    def for_all(self) -> str:
+        """The whole section of the config, with this as its detector."""
+        return _yaml(self._over(self._section()))
+
+    def exceptions(self) -> list[str]:
+        """The segments that `for_all` does not reach."""
+        settings, key = self.series.basis.settings, DIALS[self.method].key
+        everywhere = settings.changed(self._over({}))
+        own = (everywhere.changed(segment.model_extra or {}) for segment in settings.segments)
+        return [
+            name
+            for name, rules in zip(settings.segment_names, own, strict=True)
+            if not rules.enabled
+            or (rules.detection_method, getattr(getattr(rules, self.method), key))
+            != (self.method, self.setting)
+        ]
+
+    def _section(self) -> dict[str, Any]:
+        # It is given whole, since a part would repeat keys that the config has, and YAML allows each once.
+        return self.series.basis.settings.model_dump(mode="json", exclude_defaults=True)
+
+    def _over(self, rules: dict[str, Any]) -> dict[str, Any]:
+        return rules | {
+            "detection_method": self.method,
+            self.method: (rules.get(self.method) or {}) | self._own,
+        }
 
 
 def setting_of(series: Series, method: str) -> float:
     return getattr(getattr(series.rules, method), DIALS[method].key)
 
 
-def try_method(series: Series, method: str, setting: float) -> Trial:
-    """What `method` makes of the series with its dial at `setting`. Nothing is stored."""
-    key, rules = DIALS[method].key, series.rules
-    own: dict[str, Any] = {key: setting}
-    if method == "stl_residuals" != rules.detection_method:
-        # The default season of 12 suits months only.
-        period = rules.stl_residuals.seasonal_period
-        own["seasonal_period"] = "auto" if period == StlResiduals().seasonal_period else period
-    changes = {"detection_method": method, method: own}
-    enabled = {} if rules.enabled else {"enabled": True}
-    try:
-        tried = rules.changed(changes | enabled)
-    except ValidationError as error:
-        raise InputError(f"{key} {error.errors()[0]['msg'].removeprefix('Input ')}.") from None
-    # The first segment that matches wins outright, so the new one repeats what the present one says.
-    kept = {} if series.segment is None else series.basis.settings.segments[series.segment].model_extra or {}
-    merged = {**kept, **enabled, **changes, method: {**(kept.get(method) or {}), **own}}
-    segment = {"ids": [_Quoted(series.unique_id)], **merged}
-    return Trial(
-        tried, series.judged_by(tried), _yaml({"segments": [segment]}, series), _yaml(changes, series)
-    )
-
-
-class _Quoted(str):
-    """Written in double quotes, the only YAML style that can hold any text on one line."""
-
-
 class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
+    def represent_text(self, text: str) -> yaml.Node:
+        """Double quotes are the only style that can hold any text on one line."""
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
 
-_Dumper.add_representer(
-    _Quoted, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"')
-)
+
+_Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def _yaml(section: dict[str, Any], series: Series) -> str:
-    legible = series.unique_id.isprintable()  # a clipboard may not keep the others
+def _yaml(section: dict[str, Any]) -> str:
     document = {"outlier_detection": section}
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=legible, width=math.inf)
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)

@@ -34,6 +34,7 @@ class Rows:
     dates: Days
     qty: Floats
     corrected: Floats  # qty, where no run has written the row yet
+    published: Floats  # NaN there
 
     @classmethod
     def each_of(cls, batch: reader.Batch) -> dict[str, "Rows"]:
@@ -41,14 +42,29 @@ class Rows:
             batch.panel,
             np.where(np.isnan(batch.corrected), batch.panel.values, batch.corrected),
         )
-        figures = (np.where(np.isfinite(values), values, np.nan) for values in (panel.values, corrected))
+        figures = (
+            np.where(np.isfinite(values), values, np.nan)
+            for values in (panel.values, corrected, batch.corrected)
+        )
         columns = (np.split(column, panel.offsets[1:-1]) for column in (panel.dates, *figures))
         return {name: cls(*own) for name, *own in zip(panel.ids, *columns, strict=False)}
+
+    def copies(self, date: dt.date) -> range:
+        """The rows of a date. Only one that is alone on its date can be decided on."""
+        return range(*np.searchsorted(self.dates, [to_day(date), to_day(date) + 1]))
+
+    def on(self, date: dt.date) -> Record:
+        """The `qty` and `corrected_qty` that a date has now, or None."""
+        rows = self.copies(date)
+        return {
+            key: None if len(rows) != 1 or np.isnan(values[rows[0]]) else float(values[rows[0]])
+            for key, values in (("qty", self.qty), ("corrected_qty", self.published))
+        }
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The settings and the day by which series are judged."""
+    """The settings and the day by which the next run would judge."""
 
     settings: Settings
     as_of: dt.date
@@ -71,13 +87,13 @@ class Bases:
             stored = runs.last_catalog(connection, tables)
             learned = self._learned = (whole, Catalog.from_bytes(stored) if stored else None)
         if run := runs.last_run_on(connection, tables, unique_id):
-            run_id, as_of = run
+            run_id = run[0]
             if run_id not in self._recorded:
                 recorded = load_settings(runs.settings_of_run(connection, tables, run_id))
                 same = self._given is None or self._given.model_dump() == recorded.model_dump()
                 self._recorded[run_id] = recorded if same else None
             if settings := self._recorded[run_id]:
-                return Basis(settings, as_of, run_id, learned[1])
+                return Basis(settings, self._database.today(), run_id, learned[1])
         return Basis(self._given or Settings(), self._database.today(), None, learned[1])
 
 
@@ -124,8 +140,7 @@ class Series:
         return flags
 
     def row_of(self, date: dt.date) -> int | None:
-        row = int(np.searchsorted(self.history.dates, to_day(date)))
-        return row if row < len(self.history.dates) and self.date_of(row) == date else None
+        return next(iter(self.history.copies(date)), None)
 
     def date_of(self, row: int) -> dt.date:
         return to_date(self.history.dates[row])

@@ -6,7 +6,7 @@ import pytest
 
 from tests import samples
 from tests.database import config_file
-from tests.page import Planner, links, text
+from tests.page import Planner, field, links, text
 
 SPIKE, ORDINARY = "2020-06-01", "2020-01-01"
 
@@ -109,12 +109,92 @@ def test_refused_decisions_say_why_and_store_nothing(db, planner):
         "Type the quantity": (SPIKE, "set", {"value": "ten"}),
         "not a number": (SPIKE, "set", {"value": "inf"}),
         "negative": (SPIKE, "set", {"value": "-3"}),
-        "it is 1000 now": (SPIKE, "set", {"value": "3", "seen": 900}),
+        "a note goes with a decision": (SPIKE, "note", {"reason": "why"}),
         "no suggestion": (ORDINARY, "accept", {}),
-        "no row on that date": ("2020-06-02", "keep", {}),
-        "needs a series, a date and an action": (SPIKE, "drop", {}),
+        "needs an action": (SPIKE, "drop", {}),
     }
     for why, (date, action, form) in refused.items():
         assert why in text(planner.decide("A", date, action, **form))
+    assert "no row on that date" in planner.post("/decide?id=A&date=2020-06-02", {"action": "keep"})
     assert state(db) == before
     assert not links(planner.get("/"), "/undo")
+
+
+@pytest.mark.parametrize("view", ["/queue?show=all", "/series?id=A"])
+@pytest.mark.parametrize("action", ["keep", "accept", "set", "clear", "note"])
+@pytest.mark.parametrize("earlier", [False, True])
+def test_nobody_decides_over_a_decision_that_they_have_not_seen(db, planner, view, action, earlier):
+    if earlier:
+        planner.decide("A", SPIKE, "accept")
+    [address] = links(planner.get(view), "/decide")
+    db.ok("outliers", "override", "A", SPIKE, "--set", 450, "--author", "ann", "--reason", "counted")
+    before = state(db)
+    page = planner.post(address, {"action": action, "value": 7, "reason": "mine"})
+    assert "since you looked, ann has set it to 450. ann noted: counted." in text(page)
+    assert state(db) == before
+
+
+def test_a_cleared_decision_is_news_too(db, planner):
+    [address] = links(planner.decide("A", SPIKE, "keep"), "/decide")
+    db.ok("outliers", "override", "A", SPIKE, "--clear")
+    assert "has been cleared" in planner.post(address, {"action": "set", "value": 5})
+
+
+@pytest.mark.parametrize("view", ["/queue", "/series?id=A&date=2020-06-01"])
+@pytest.mark.parametrize("action", ["keep", "accept", "set"])
+def test_nobody_decides_on_a_quantity_that_they_have_not_seen(db, planner, view, action):
+    [address] = links(planner.get(view), "/decide")
+    db.sql("UPDATE demand_actuals SET qty = 90000 WHERE qty = 1000")
+    page = planner.post(address, {"action": action, "value": 7})
+    assert "you saw was 1,000, but it is 90,000 now" in text(page)
+    assert db.one("SELECT count(*) FROM forecastai_overrides") == 0
+    page = planner.get(view)
+    assert "90,000" in text(page)
+    assert re.search(r'value="accept"[^>]*disabled', page)
+    planner.post(links(page, "/decide")[0], {"action": "keep"})
+    assert corrected(db) == 90000
+
+
+def test_a_note_keeps_its_author_and_outlives_later_decisions(db, planner):
+    planner.decide("A", SPIKE, "keep")
+    planner.decide("A", SPIKE, "note", reason="a contract")
+    ann = Planner(db, name="ann")
+    assert field(ann.get("/series", id="A"), "reason") == ""
+    page = ann.post(links(ann.get("/queue", show="all"), "/decide")[0], {"action": "accept"})
+    assert "a contract pat" in text(page)
+    [row] = db.ok("outliers", "list", "--json").json
+    assert (row["override_by"], row["override_reason"], row["override_reason_by"]) == (
+        "ann",
+        "a contract",
+        "pat",
+    )
+    history = [
+        (row["author"], row["action"], row["reason"]) for row in db.ok("outliers", "history", "--json").json
+    ]
+    assert history == [("ann", "accept", None), ("pat", "note", "a contract"), ("pat", "keep", None)]
+
+
+def test_a_refusal_gives_back_what_was_typed(db, planner):
+    page = planner.decide("A", SPIKE, "set", value="-3", reason="a long story")
+    assert (field(page, "value"), field(page, "reason")) == ("-3", "a long story")
+    assert field(planner.get("/series", id="A"), "reason") == ""
+
+
+def test_a_huge_value_is_asked_about_once(db, planner):
+    page = planner.decide("A", SPIKE, "set", value="1e300")
+    assert "Do you mean 1e+300? This series has never been above 1,000" in page
+    assert "Do you mean" in planner.decide("A", SPIKE, "set", value="2e300", sure=field(page, "sure"))
+    assert corrected(db) < 1000
+    planner.decide("A", SPIKE, "set", value="1e300", sure=field(page, "sure"))
+    assert corrected(db) == 1e300
+
+
+def test_each_person_undoes_their_own_even_after_a_restart(db, planner):
+    planner.decide("A", SPIKE, "set", value=450)
+    [theirs] = links(Planner(db, name="ann").decide("A", ORDINARY, "set", value=7), "/undo")
+    assert "nothing was undone" in planner.post(theirs)
+    assert "Undone: A, 1 Jun 2020: Set to 450." in text(Planner(db).undo())
+    assert db.sql("SELECT author, value FROM forecastai_overrides") == [("ann", 7)]
+    assert "Undo, back to no decision pat" in text(planner.get("/series", id="A"))
+    db.sql("UPDATE forecastai_decisions SET decided_at = now() - interval '8 days'")
+    assert not links(Planner(db, name="ann").get("/"), "/undo")

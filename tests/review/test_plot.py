@@ -1,5 +1,8 @@
 """forecastai outliers plot"""
 
+from itertools import pairwise
+from xml.etree import ElementTree
+
 import pandas as pd
 import pytest
 from matplotlib.image import imread
@@ -23,7 +26,6 @@ def test_png_marks_the_outlier_where_it_is(db, tmp_path, spike):
     assert stem.max() > height / 3
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")  # as the command does; pytest resets its filter
 def test_svg_holds_any_id_as_text(db, tmp_path):
     db.insert(pd.concat([samples.steady(spikes=[5], name=name) for name in ODD_IDS]))
     db.run()
@@ -35,6 +37,17 @@ def test_svg_holds_any_id_as_text(db, tmp_path):
         words = words_in((tmp_path / "a.svg").read_bytes())
         assert {"Actual", "Expected", "Usual range", "Outlier", "Corrected", "↑ 1,000"} <= set(words)
         assert (name if name.isprintable() else ascii(name)[1:-1]) in words
+
+
+def test_daily_years_get_a_strip_each_and_no_label_covers_another(db, tmp_path):
+    db.insert(samples.steady(1826, spikes=range(700, 740, 5), freq="D", start="2019-01-01"))
+    db.run()
+    db.ok("outliers", "plot", "A", "--output", tmp_path / "a.svg")
+    texts = ElementTree.parse(tmp_path / "a.svg").findall(".//{*}text")
+    assert len({text.get("y") for text in texts if text.text.startswith("Jul 20")}) == 5
+    labels = sorted((float(text.get("y")), float(text.get("x"))) for text in texts if text.text == "↑ 1,000")
+    assert 1 < len(labels) < 8
+    assert all(b[0] != a[0] or b[1] - a[1] > 50 for a, b in pairwise(labels))
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,13 @@ import pytest
 from tests import samples
 from tests.page import ORIGIN, TOKEN, client, serving
 
-KEEP = "/decide?id=A&date=2020-01-01"
+KEEP = "/decide?id=A&date=2020-01-01&seen=100"
 
 
 def test_every_address_needs_the_token(db):
     stranger = client(db)
     rules = stranger.application.url_map.iter_rules()
-    paths = [rule.rule.replace("<path:filename>", "page.css").replace("<method>", "iqr") for rule in rules]
+    paths = [rule.rule.replace("<path:filename>", "page.css") for rule in rules]
     for path in [*paths, "/other"]:
         for token in (None, "", TOKEN[:-1], "é"):
             for method in ("GET", "POST", "HEAD", "OPTIONS"):
@@ -56,7 +56,7 @@ def test_other_host_names_and_origins_are_refused(db):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_it_serves_until_a_signal_and_logs_no_token(db, ending):
-    with serving(db) as (process, link):
+    with serving(db.url) as (process, link):
         assert urlsplit(link).hostname == "127.0.0.1"
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(link) as response:
             assert b"No run has published yet" in response.read()

@@ -1,7 +1,5 @@
 """What the overview, the queue, a series and the comparison show."""
 
-import html
-import re
 from itertools import pairwise
 from urllib.parse import parse_qs, urlsplit
 
@@ -9,28 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastai.core.config_file import load_config
 from forecastai.core.settings import Database
 from forecastai.db.decisions.listing import Filters, Place, list_outliers
 from forecastai.db.schema.tables import inspect_tables
 from tests import samples
 from tests.database import config_file
-from tests.page import ODD_IDS, Planner, charts, links, text, words_in
-
-
-def queued(page):
-    """The id and date of each row of a queue."""
-    queries = (parse_qs(urlsplit(link).query) for link in links(page, "/series"))
-    return [(query["id"][0], query["date"][0]) for query in queries if "place" in query]
-
-
-def yaml_in(card, scope):
-    return html.unescape(re.search(f'data-scope="{scope}">(.*?)</pre>', card, re.S)[1])
-
-
-@pytest.fixture
-def iqr(tmp_path):
-    return config_file(tmp_path, detection_method="iqr")
+from tests.page import Planner, charts, links, queued, text, words_in
 
 
 def test_before_any_run(db):
@@ -40,24 +22,7 @@ def test_before_any_run(db):
     assert queued(planner.get("/queue")) == []
     page = planner.get("/series", id="A", date="2020-06-01")
     assert "the next run would flag it" in page
-    assert "Goes to the forecast 1,000" in text(page)
-
-
-def test_overview(db, iqr, tmp_path):
-    db.insert(pd.concat([samples.steady(spikes=[5], name=f"S{n}") for n in range(6)]))
-    db.run("--config", iqr)
-    db.ok("outliers", "override", "S1", "2020-06-01", "--set", 7)
-    db.sql("UPDATE demand_actuals SET qty = 900 WHERE unique_id = 'S1' AND qty = 1000")
-    strict = config_file(tmp_path, detection_method="zscore", guardrail={"max_changed_share": 0})
-    assert db.cli("outliers", "run", "--config", strict).code == 3
-    planner = Planner(db)
-    page = planner.get("/")
-    for said in ("Run 2 was held back", "5 outliers to review", "6 of 6 series", "was 1,000, now 900"):
-        assert said in text(page)
-    assert len(charts(page)) == 2
-    [crowded] = [link for link in links(page, "/queue") if "since=2020-06-01" in link]
-    assert len(queued(planner.get(crowded))) == 6
-    assert queued(planner.get("/queue", show="stale")) == [("S1", "2020-06-01")]
+    assert "Goes to the forecast Nothing until the next run" in text(page)
 
 
 def test_queue_ranks_and_filters(db, iqr):
@@ -131,7 +96,7 @@ def test_series_shows_what_the_last_run_on_it_saw(db, iqr, tmp_path):
     page = text(planner.get("/series", id="A", date="2020-01-01"))
     assert "segment wide · iqr, as in run 1" in page
     assert f"Usual range {low:.0f} to {high:.0f}" in page
-    assert "Not judged" in planner.get("/series", id="A", date="2022-07-01")
+    assert "the next run would flag it" in planner.get("/series", id="A", date="2022-07-01")
     assert "zscore, as in run 2" in text(planner.get("/series", id="B"))
 
     only_database = tmp_path / "database.yaml"
@@ -169,61 +134,6 @@ def test_a_flag_that_a_new_event_explains_is_pointed_out(db, iqr):
     assert "the next run would not flag it" not in planner.get("/series", id="A")
     db.sql("INSERT INTO forecastai_events VALUES ('A', '2020-06-01', '2020-06-01', 'promo')")
     assert "the next run would not flag it" in planner.get("/series", id="A")
-
-
-def test_any_id_is_text_and_its_yaml_picks_just_that_series(db, iqr, tmp_path):
-    db.insert(pd.concat([samples.steady(spikes=[5], name=name) for name in ODD_IDS]))
-    db.run("--config", iqr)
-    planner = Planner(db)
-    queue = planner.get("/queue")
-    assert sorted(name for name, _ in queued(queue)) == sorted(ODD_IDS)
-    for link, (name, _) in zip(links(queue, "/series"), queued(queue), strict=True):
-        page = planner.post(links(planner.get(link), "/decide")[0], {"action": "keep"})
-        assert html.unescape(re.search("<h1><bdi>([^<]*)</bdi>", page)[1]) == name
-        card = planner.get("/compare/zscore", id=name, setting=1e-5)
-        assert "<script>" not in queue + page + card
-        pasted = tmp_path / "pasted.yaml"
-        pasted.write_text(yaml_in(card, "series"), encoding="utf-8")
-        settings = load_config(pasted).outlier_detection
-        assert (settings.segments[0].ids, settings.rule_sets[0].zscore.threshold) == ([name], 1e-5)
-    assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty = 1000") == len(ODD_IDS)
-
-
-@pytest.mark.parametrize(
-    "method, setting",
-    {
-        "auto": 2,
-        "iqr": 0.5,
-        "zscore": 1.2,
-        "hampel": 1,
-        "stl_residuals": 2,
-        "grubbs": 0.2,
-        "esd": 0.1,
-    }.items(),
-)
-def test_a_run_with_the_pasted_yaml_does_what_compare_showed(db, tmp_path, method, setting):
-    db.insert(samples.panel(count=1, length=130))
-    segment = {"match": "S*", "correction_method": "series_median", "hampel": {"window": 2}}
-    db.run("--config", config_file(tmp_path, detection_method="iqr", segments=[segment]))
-    card = Planner(db).get(f"/compare/{method}", id="S000", setting=setting)
-    pasted = tmp_path / "pasted.yaml"
-    pasted.write_text(yaml_in(card, "series"))
-    summary = db.run("--config", pasted)
-    shown = "{points_flagged} flagged · {points_changed} changed · {units_moved:,.0f} units"
-    assert shown.format_map(summary) in text(card)
-    assert db.sql("SELECT DISTINCT detection_method FROM detected_outliers") == [(method,)]
-    pasted.write_text(yaml_in(card, "all"))
-    assert load_config(pasted).outlier_detection.detection_method == method
-
-
-def test_compare_leaves_unused_detectors_for_later(db, iqr):
-    db.insert(samples.steady(spikes=[5]))
-    db.run("--config", iqr)
-    planner = Planner(db)
-    page = planner.get("/compare", id="A")
-    assert (len(charts(page)), page.count("Preparing this detector")) == (1, 6)
-    planner.get("/compare/zscore", id="A")
-    assert len(charts(planner.get("/compare", id="A"))) == 2
 
 
 @pytest.mark.filterwarnings("error")
@@ -267,14 +177,72 @@ def test_an_adopted_table(bare, tmp_path):
     assert "There is no series" in planner.get("/series", 404, id="seven")
 
 
-def test_bad_addresses_and_a_broken_database_are_explained(db):
+def test_bad_addresses_and_a_broken_database_are_explained(db, server):
     db.insert(samples.steady())
     planner = Planner(db)
     for path in ("/queue?since=May", "/queue?page=x", "/queue?show=x", "/queue?search=%00", "/next?place=1"):
         assert "The address has a bad" in planner.get(path, 400)
     for setting in ("-1", "nan"):
-        assert "multiplier should be" in planner.get("/compare/iqr", 400, id="A", setting=setting)
-    for path in ("/series", "/series?id=B", "/compare/other?id=A", "/other"):
+        assert "multiplier should be" in planner.get("/compare/card", 400, id="A", method="iqr", iqr=setting)
+    for path in ("/series", "/series?id=B", "/other"):
         planner.get(path, 404)
-    db.sql("DROP TABLE detected_outliers")
-    assert "does not exist" in planner.get("/queue", 503)
+    assert "no detector" in planner.get("/compare/yaml", 400, id="A", method="other")
+    db.sql("ALTER TABLE demand_actuals DROP COLUMN corrected_qty")
+    said = "changed since this page was started. public.demand_actuals has no column corrected_qty"
+    assert said in text(planner.get("/series", 503, id="A"))
+    db.ok("db", "upgrade")
+    server.execute(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS false")
+    assert "The database does not answer" in planner.get("/queue", 503)
+    server.execute(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS true")
+    planner.get("/series", id="A")
+
+
+def test_figures_that_a_planner_typed_are_shown_whole(db, iqr):
+    db.insert(samples.steady(spikes=[5]))
+    db.run("--config", iqr)
+    page = text(Planner(db).decide("A", "2020-06-01", "set", value="1250.75"))
+    assert "Goes to the forecast 1,250.75" in page
+    assert "1,250.8" not in page
+
+
+def test_an_edited_config_is_taken_up(db, iqr):
+    db.insert(samples.steady(spikes=[5]))
+    db.run("--config", iqr)
+    planner = Planner(db, iqr)
+    assert "iqr, as in run 1" in text(planner.get("/series", id="A"))
+    iqr.write_text("outlier_detection: {detection_method: zscore}")
+    assert "zscore, by settings that no run has published" in text(planner.get("/series", id="A"))
+    iqr.write_text("outlier_detection: {detection_method: zcore}")
+    page = text(planner.get("/series", id="A"))
+    assert "still uses the earlier config" in page
+    assert "zscore, by settings" in page
+    iqr.write_text("database: {table: other}")
+    assert "Restart the page" in planner.get("/")
+
+
+def test_search_ignores_case_in_any_script_and_offers_the_exact_id(db, iqr):
+    names = ["SKU", "SKU-1", "MÜLLER", "Straße", "ΟΔΟΣ", "чай"]
+    db.insert(pd.concat([samples.steady(spikes=[5] * (name != "SKU"), name=name) for name in names]))
+    db.run("--config", iqr)
+    planner = Planner(db)
+    for search, name in {
+        "müL": "MÜLLER",
+        "straß": "Straße",
+        "οδος": "ΟΔΟΣ",
+        "ЧАЙ": "чай",
+        "sku": "SKU-1",
+    }.items():
+        assert queued(planner.get("/queue", search=search)) == [(name, "2020-06-01")]
+    assert "Open the series SKU" in text(planner.get("/queue", search="SKU"))
+    assert "Open the series" not in planner.get("/queue", search="SKU-")
+
+
+def test_a_long_history_of_decisions_says_that_there_is_more(db):
+    db.insert(samples.steady())
+    db.sql("""INSERT INTO forecastai_override_history (unique_id, date, action, value, author, decided_at)
+              SELECT 'A', '2020-01-01', 'set', n, 'ann', now() FROM generate_series(1, 25) n""")
+    planner = Planner(db)
+    page = planner.get("/series", id="A")
+    assert (page.count("Set to"), "These are the latest 20" in page) == (20, True)
+    page = planner.get(next(link for link in links(page, "/series") if "changes" in link))
+    assert (page.count("Set to"), "These are the latest" in page) == (25, False)

@@ -18,8 +18,10 @@ COLUMNS = (
     *("unique_id", "date", "qty", "corrected_qty", "units_moved", "expected", "lower_bound", "upper_bound"),
     *("z_score", "detection_method", "correction_method", "reason", "run_id"),
     *("override", "override_value", "override_qty", "override_reason", "override_by", "override_at", "stale"),
+    "override_reason_by",
 )
 SAMPLED_PERCENT = 3  # of the pages: quick to read, and it rules out all but about thirty rows per row wanted
+MANY_OVERRIDES = 5000  # take about 40 ms to look up
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,9 @@ class Filters:
     direction: Literal["up", "down"] | None = None  # a spike or a dip
     min_units: float | None = None
     unreviewed: bool = False
-    new: bool = False  # first flagged by the last published run
+    new: bool = False  # first flagged by the last published run on every series, or since
     stale: bool = False  # instead of outliers, overrides whose qty has changed
+    found_stale: bool = False  # with `stale`, look only at those that the last run found so
     overridden: bool = False  # instead of outliers, every override
     after: Place | None = None
 
@@ -56,42 +59,48 @@ class Filters:
 def list_outliers(
     connection: Connection, tables: Tables, filters: Filters, limit: int | None = None, offset: int = 0
 ) -> list[dict[str, Any]]:
-    """Rows with the keys COLUMNS, and the `suggestion` that accepting would store."""
-    source, where = _source(connection, tables, filters), _where(connection, tables, filters)
-    if limit and not filters.stale and filters.series is None:
-        # The n-th largest move of any sample is at most that of all rows, so smaller ones need no ranking.
-        floor = """CASE WHEN {units_moved} < (
-                       SELECT {units_moved} FROM {outliers} x TABLESAMPLE SYSTEM ({percent})
-                       WHERE {where} ORDER BY 1 DESC NULLS LAST OFFSET {last} LIMIT 1)
-                   THEN false ELSE {where} END"""
-        where = tables.sql(floor, percent=SAMPLED_PERCENT, where=where, last=offset + limit - 1)
-    query = tables.sql(
-        statement("decisions/list_outliers"), source=source, where=where, limit=limit, offset=offset
-    )
-    rows = connection.cursor(row_factory=dict_row).execute(query).fetchall()
+    """Rows with the keys COLUMNS, `decision_id`, and the `suggestion` that accepting would store."""
+    return page_of_outliers(connection, tables, filters, limit, offset)[0]
+
+
+def page_of_outliers(
+    connection: Connection, tables: Tables, filters: Filters, limit: int | None, offset: int = 0
+) -> tuple[list[dict[str, Any]], int]:
+    """The rows of `list_outliers`, and how many match in all. That is 0 for a page past the last."""
+    values = matching(connection, tables, filters)
+    if limit and not (filters.stale or filters.overridden) and filters.series is None:
+        scan = tables.sql(
+            statement("decisions/shortlist"), percent=SAMPLED_PERCENT, last=offset + limit - 1, **values
+        )
+        where = tables.sql("ctid = ANY((SELECT places FROM scan)::tid[]) AND ({where}) IS TRUE", **values)
+        values |= {"scan": scan, "where": where, "total": sql.SQL("(SELECT total FROM scan)")}
+    else:
+        source = tables.sql("(SELECT *, count(*) OVER () AS total FROM {source} x WHERE {where})", **values)
+        values = {
+            "scan": sql.SQL(""),
+            "source": source,
+            "where": sql.SQL("true"),
+            "total": sql.SQL("x.total"),
+        }
+    query = tables.sql(statement("decisions/list_outliers"), limit=limit, offset=offset, **values)
+    rows, total = connection.cursor(row_factory=dict_row).execute(query).fetchall(), 0
     for row in rows:
+        total = row.pop("total")
         row["suggestion"] = suggestion(
             row["qty"], row.pop("suggested"), row["expected"], row.pop("suggested_by")
         )
-    return rows
+    return rows, total
 
 
-def count_outliers(connection: Connection, tables: Tables, filters: Filters) -> int:
-    source, where = _source(connection, tables, filters), _where(connection, tables, filters)
-    [(count,)] = connection.execute(
-        tables.sql("SELECT count(*) FROM {source} x WHERE {where}", source=source, where=where)
-    )
-    return count
+def matching(connection: Connection, tables: Tables, filters: Filters) -> dict[str, Any]:
+    """The values for a statement that reads `FROM {source} x WHERE {where}`."""
+    return {"source": _source(connection, tables, filters), "where": _where(connection, tables, filters)}
 
 
-def count_unreviewed(connection: Connection, tables: Tables) -> tuple[int, int]:
-    """How many outliers wait for a decision, and how many of those are new, in one scan."""
-    query = "SELECT count(*), count(*) FILTER (WHERE {new}) FROM {outliers} x WHERE {unreviewed}"
-    new, unreviewed = (
-        _where(connection, tables, only) for only in (Filters(new=True), Filters(unreviewed=True))
-    )
-    [(waiting, fresh)] = connection.execute(tables.sql(query, new=new, unreviewed=unreviewed))
-    return waiting, fresh
+def has_many_overrides(connection: Connection, tables: Tables) -> bool:
+    """Whether looking up the quantity of each would keep a planner waiting."""
+    query = tables.sql("SELECT FROM {overrides} OFFSET {many} LIMIT 1", many=MANY_OVERRIDES)
+    return bool(connection.execute(query).rowcount)
 
 
 def _source(connection: Connection, tables: Tables, filters: Filters) -> sql.Composed:
@@ -108,7 +117,8 @@ def _source(connection: Connection, tables: Tables, filters: Filters) -> sql.Com
     match = tables.sql(
         "{match} AND {named}", named=tables.in_series(None if tables.indexed else filters.series)
     )
-    values = {"source": source, "shown": shown, "match": match, "only_stale": filters.stale}
+    values = {"source": source, "shown": shown, "match": match}
+    values |= {"only_stale": sql.Literal(filters.stale), "only_found": sql.Literal(filters.found_stale)}
     return tables.sql(f"({statement('decisions/overridden_rows')})", **values)
 
 
@@ -116,23 +126,41 @@ def _where(connection: Connection, tables: Tables, filters: Filters) -> sql.Comp
     """The condition that a row `x` passes the filters."""
     after = """({rank}) > (
                SELECT {rank} FROM {place} x(unique_id, date, original_value, corrected_value, expected))"""
+    new = """run_id >= (SELECT coalesce(max(run_id) FILTER (WHERE scope IS NULL), max(run_id))
+                        FROM {runs} WHERE status = 'published')"""
     conditions = {
-        "strpos(lower(unique_id), lower({search})) > 0": filters.search,
+        "{search}": filters.search,
         "{having}": filters.where,
         "date >= {since}": filters.since,
         "date <= {until}": filters.until,
         "original_value > coalesce(expected, corrected_value)": filters.direction == "up",
         "original_value < coalesce(expected, corrected_value)": filters.direction == "down",
         "{units_moved} >= {min_units}": filters.min_units,
-        "correction_method NOT LIKE 'override%'": filters.unreviewed,
-        "run_id = (SELECT max(run_id) FROM {runs} WHERE status = 'published')": filters.new,
+        "{unreviewed}": filters.unreviewed,
+        new: filters.new,
         after: filters.after,
     }
     where = " AND ".join(["{own}", *(condition for condition, wanted in conditions.items() if wanted)])
-    values = {name: getattr(filters, name) for name in ("search", "since", "until", "min_units")}
+    values = {name: getattr(filters, name) for name in ("since", "until", "min_units")}
+    if filters.search:
+        values["search"] = _contains(filters.search)
     if filters.where:
         values["having"] = having(connection, tables, filters.where)
     if filters.after:
         place = sql.SQL("(VALUES ({}::text, {}, {}::float8, {}::float8, {}::float8))")
         values["place"] = place.format(*astuple(filters.after))
     return tables.sql(where, own=tables.in_own(filters.series, "x"), **values)
+
+
+def _contains(text: str) -> sql.Composed:
+    """The condition that `unique_id` has `text` in it, in any case.
+
+    lower() knows only ASCII under the C locale, and is slow under others. So it is used for ASCII alone, and
+    the few other letters of the text are replaced one by one.
+    """
+    name = sql.SQL("lower({})").format(sql.SQL('unique_id COLLATE "C"'))
+    for letter in sorted({letter for letter in text if not letter.isascii()}):
+        for form in sorted({letter, letter.lower(), letter.upper(), letter.upper().lower()}):
+            if len(form) == 1 and not form.isascii() and form != letter.casefold():
+                name = sql.SQL("replace({}, {}, {})").format(name, form, letter.casefold())
+    return sql.SQL("strpos({}, {}) > 0").format(name, text.casefold())

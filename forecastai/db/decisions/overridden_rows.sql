@@ -5,6 +5,7 @@ SELECT o.unique_id, o.date, o.qty AS original_value, o.corrected AS corrected_va
 FROM (
     SELECT s.*, nullif({qty}, 'NaN') AS qty, nullif({shown}, 'NaN') AS corrected
     FROM {overrides} s LEFT JOIN {source} ON {match}
+    WHERE s.found_stale OR NOT {only_found}
 ) o
 CROSS JOIN LATERAL (SELECT o.qty) s
 LEFT JOIN LATERAL (  -- few rows get this far, so LIMIT makes this a look-up for each and not a scan

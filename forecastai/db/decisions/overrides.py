@@ -1,16 +1,17 @@
-"""Planners' decisions on single rows. They take effect at once, by the same steps that publish a run."""
+"""Planners' decisions on rows. They take effect at once, by the same steps that publish a run."""
 
 import datetime as dt
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from psycopg import sql
 from psycopg.rows import dict_row
 
-from forecastai.core.errors import ForecastaiError
+from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.db import locks
 from forecastai.db.connection import Connection
 from forecastai.db.publish.checking import Extent, check, demand_checksum, refusal, rules_in_play
@@ -19,14 +20,16 @@ from forecastai.db.read.series import stored_keys
 from forecastai.db.schema.column_types import as_stored
 from forecastai.db.schema.spellings import respell_records, with_spellings
 from forecastai.db.schema.tables import Tables, statement
-from forecastai.decisions.override import PRECISION, Override, suggestion
+from forecastai.decisions.override import PRECISION, Override, Standing, suggestion
 
 RowKey = tuple[str, dt.date]
 
 
 @dataclass(frozen=True)
 class Applied:
-    changed: int  # decisions that differed from what was stored
+    changed: int  # overrides that differed from what was stored
+    refused: int
+    decision: int | None  # its id, if it was recorded
     corrected: list[float | None]  # corrected_qty of each row afterwards
 
 
@@ -45,6 +48,10 @@ class DecidedRows:
         judged = "SELECT * FROM jsonb_populate_recordset(NULL::{staging}, {rows}) WHERE qty IS NOT NULL"
         self.judged = tables.sql(judged, rows=rows)
         plan(connection, lookups=self.extent.is_small)
+
+    @cached_property
+    def known_series(self) -> Collection[str]:
+        return stored_keys(self.connection, self.tables, self.extent.series or ())
 
     def publish(self) -> dict[RowKey, float]:
         """Returns the corrected_qty of each row that has a quantity."""
@@ -71,44 +78,78 @@ def begin_deciding(connection: Connection, tables: Tables, series: Sequence[str]
     return tables
 
 
+def record_decision(
+    connection: Connection, tables: Tables, author: str, about: str | None = None, undoes: int | None = None
+) -> int:
+    """Call this after `begin_deciding`, so that ids rise in the order of their commits."""
+    insert = """INSERT INTO {decisions} (author, decided_at, about, undoes)
+                VALUES ({author}, now(), {about}, {undoes}) RETURNING decision_id"""
+    [(decision,)] = connection.execute(tables.sql(insert, author=author, about=about, undoes=undoes))
+    return decision
+
+
 def apply_overrides(
-    connection: Connection, tables: Tables, overrides: Sequence[Override], author: str
+    connection: Connection,
+    tables: Tables,
+    overrides: Sequence[Override],
+    author: str,
+    about: str | None = None,
+    skip_refused: bool = False,
 ) -> Applied:
-    """Store and apply all of `overrides`, which name distinct rows. On an error, roll back."""
+    """Store and apply `overrides`, which name distinct rows, as one decision. On an error, roll back.
+
+    `about` says what the rows have in common. A decision that has none, and changes nothing, is not recorded.
+    """
     tables = begin_deciding(connection, tables, [override.unique_id for override in overrides])
     overrides = [replace(override, unique_id=tables.key.id_of(override.unique_id)) for override in overrides]
     keys = [(override.unique_id, override.date) for override in overrides]
     rows = DecidedRows(connection, tables, keys)
-    standing = set(
-        connection.execute(
-            tables.sql("SELECT unique_id, date FROM {overrides} d WHERE {own}", own=rows.extent.own)
-        )
-    )
-    # An override can be cleared even if its row has gone.
-    values = [
-        None if override.action == "clear" and key in standing else _value(override, rows)
-        for key, override in zip(keys, overrides, strict=True)
-    ]
-    _require_storable(connection, tables, overrides, values)
+    standing = _standing(connection, tables, rows.extent)
+    taken, values = [], []
+    for key, override in zip(keys, overrides, strict=True):
+        try:
+            values.append(_value(override, rows, standing.get(key)))
+            taken.append(override)
+        except InputError:
+            if not skip_refused:
+                raise
+    _require_storable(connection, tables, taken, values)
+    decision = record_decision(connection, tables, author, about)
     store = tables.sql(
         statement("decisions/store_decisions"),
-        ids=[override.unique_id for override in overrides],
-        dates=[override.date for override in overrides],
-        actions=[override.action for override in overrides],
+        ids=[override.unique_id for override in taken],
+        dates=[override.date for override in taken],
+        actions=[override.action for override in taken],
         values=values,
-        reasons=[override.reason for override in overrides],
+        reasons=[override.reason for override in taken],
         author=author,
+        decision=decision,
         judged=rows.judged,
     )
     changed = connection.execute(store).rowcount
-    return Applied(changed, list(map(rows.publish().get, keys)))
+    if not (recorded := changed or about):
+        connection.execute(tables.sql("DELETE FROM {decisions} WHERE decision_id = {id}", id=decision))
+    corrected = list(map(rows.publish().get, keys))
+    return Applied(changed, len(overrides) - len(taken), decision if recorded else None, corrected)
 
 
-def _value(override: Override, rows: DecidedRows) -> float | None:
+def _standing(connection: Connection, tables: Tables, extent: Extent) -> dict[RowKey, Standing]:
+    query = """SELECT unique_id, date, action, value, author, {noted_by}, reason, {decision_of}
+               FROM (SELECT * FROM {overrides} d WHERE {own}) o"""
+    found = connection.execute(tables.sql(query, own=extent.own))
+    return {(name, date): Standing(*rest) for name, date, *rest in found}
+
+
+def _value(override: Override, rows: DecidedRows, standing: Standing | None) -> float | None:
     """The value to store for a decision, or the reason that it cannot be taken."""
     row = rows.rows.get((override.unique_id, override.date))
+    override.require_as_seen(row["qty"] if row else None, standing)
+    if standing and override.action in ("clear", "note"):  # even if its row has gone
+        return None
+    if override.action == "note":
+        raise override.error("a note goes with a decision, so keep, accept or set the quantity.")
     if row is None:
-        known = override.unique_id in stored_keys(rows.connection, rows.tables, [override.unique_id])
+        known = override.unique_id in rows.known_series
         raise override.error("the series has no row on that date." if known else "there is no such series.")
     if row["copies"] > 1:
         raise override.error(f"the series has {row['copies']:.0f} rows on that date.")
@@ -133,8 +174,10 @@ def _require_storable(
 def override_history(
     connection: Connection, tables: Tables, series: Sequence[str] | None, limit: int | None
 ) -> list[dict[str, Any]]:
-    """Changes to overrides, newest first."""
-    query = """SELECT unique_id, date, action, value, original_qty AS qty, reason, author, decided_at
-               FROM {history} d WHERE {own} ORDER BY change_id DESC LIMIT {limit}"""
+    """Changes to overrides, newest first. Those of an `undo` show what it put back."""
+    query = """SELECT unique_id, date, action, value, original_qty AS qty, reason, d.author, d.decided_at,
+                      undoes IS NOT NULL AS undo
+               FROM {history} d LEFT JOIN {decisions} USING (decision_id)
+               WHERE {own} ORDER BY change_id DESC LIMIT {limit}"""
     cursor = connection.cursor(row_factory=dict_row)
     return cursor.execute(tables.sql(query, own=tables.in_own(series), limit=limit)).fetchall()

@@ -1,141 +1,133 @@
-"""A matplotlib figure with one plotting area, on which charts are drawn in their own units.
+"""An area of a picture on which a chart is drawn in its own units, and the legend that areas share."""
 
-It uses no Axes: one with its ticks costs more than all else in a chart, and a view has up to fifteen.
-"""
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-import io
-import warnings
-from collections.abc import Sequence
-from threading import Lock
-from typing import Any
-
-import matplotlib
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, BboxTransform, TransformedBbox
 from numpy.typing import ArrayLike
 
-from forecastai.core.panel import to_date
+from forecastai.core.panel import FIRST_DAY, LAST_DAY, Floats, to_date
 from forecastai.review.web import words
+from forecastai.review.web.picture import LETTER, Pen, Picture, Text
 
 INK, MUTED, RULE = "#1f2937", "#5b6472", "#e5e7eb"
-POINTS_PER_INCH = 72  # so that a unit of size is one unit of the SVG
-FONT_SIZE = 12
-LEGEND_ROW = 7  # entries that fit across a chart
 TICK_SPACING = 95  # the least room for a date's label
-
-matplotlib.rcdefaults()  # a user's matplotlibrc is for their own charts
-matplotlib.rcParams.update(
-    {
-        "svg.fonttype": "none",  # text stays text: smaller, faster, and in any script
-        "text.parse_math": False,
-        "font.size": FONT_SIZE,
-        "font.sans-serif": ["Inter", "Segoe UI", "Helvetica Neue", "Arial", "DejaVu Sans"],
-    }
-)
-warnings.filterwarnings("ignore", "Glyph .* missing from font")
-_rendering = Lock()  # matplotlib's fonts are shared between threads
+LEGEND_LINE = 20
 
 Range = tuple[float, float]
 
 
+class Mark(NamedTuple):
+    outline: np.ndarray  # complex offsets from its centre, in pixels, and then a NaN
+    pen: Pen
+
+    @classmethod
+    def polygon(cls, corners: int, radius: float, pen: Pen, turn: float = 0, inner: float = 1) -> "Mark":
+        """It has a corner at the top, before a `turn` of 0 to 1. An `inner` under 1 makes it a star."""
+        at = np.arange(corners + 1)
+        outline = -1j * radius * np.where(at % 2, inner, 1) * np.exp(2j * np.pi * (at / corners + turn))
+        return cls(np.append(outline, np.nan), pen)
+
+
+@dataclass
 class Canvas:
-    def __init__(self, size: tuple[int, int], margins: tuple[int, int, int, int], x: Range, y: Range) -> None:
-        """`margins` are left, bottom, right and top, in the units of `size`."""
-        (width, height), (left, bottom, right, top) = size, margins
-        self.size, self.x, self.y = size, x, y
-        self.figure = Figure(figsize=(width / POINTS_PER_INCH, height / POINTS_PER_INCH))
-        self.area = Bbox.from_extents(left / width, bottom / height, 1 - right / width, 1 - top / height)
-        self.shares = BboxTransform(Bbox.from_extents(x[0], y[0], x[1], y[1]), self.area)
-        self._placed = self.shares + self.figure.transFigure
-        self._legend: list[Any] = []
+    picture: Picture
+    across: Range  # pixels: left and right
+    down: Range  # top and bottom
+    x: Range
+    y: Range
+    legend: dict[str, Pen | Mark] = field(default_factory=dict)  # what has been drawn with a label
 
-    def line(self, x: ArrayLike, y: ArrayLike, label: str | None = None, **style: Any) -> None:
-        """A line, broken at NaN and held inside the area. A `label` puts it in the legend."""
+    def pixels(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+        """Points beyond the area are held at its edge."""
+        return self._scaled(x, self.x, self.across), self._scaled(y, self.y, self.down[::-1])
+
+    def line(self, x: ArrayLike, y: ArrayLike, pen: Pen, label: str | None = None) -> None:
+        """A line, or with a fill a shape, that is broken at NaN."""
         if np.isfinite(y).any():
-            held = np.clip(np.asarray(y, np.float64), *self.y)
-            self._add(Line2D(x, held, transform=self._placed, **style), label)
+            self.picture.draw(*self.pixels(x, y), pen)
+            if label:
+                self.legend[label] = pen
 
-    def marks(self, x: ArrayLike, y: ArrayLike, label: str | None = None, **style: Any) -> None:
-        self.line(x, y, label, linestyle="none", **style)
+    def marks(self, x: ArrayLike, y: ArrayLike, mark: Mark, label: str | None = None) -> None:
+        if np.size(x):
+            _stamp(self.picture, *self.pixels(x, y), mark)
+            if label:
+                self.legend[label] = mark
 
-    def stems(self, x: ArrayLike, start: ArrayLike, end: ArrayLike, **style: Any) -> None:
+    def stems(self, x: ArrayLike, start: ArrayLike, end: ArrayLike, pen: Pen) -> None:
         """Upright lines from `start` to `end`."""
-        ends = np.column_stack(np.broadcast_arrays(x, start, end, np.nan)[1:])
-        self.line(np.repeat(x, 3), ends.ravel(), **style)
+        if np.size(x):
+            ends = np.column_stack(np.broadcast_arrays(x, start, end, np.nan)[1:])
+            self.line(np.repeat(x, 3), ends.ravel(), pen)
 
-    def shapes(self, outlines: Sequence[Any], label: str | None = None, **style: Any) -> None:
-        if len(outlines):
-            # Cut at the area's edge. Points held a little beyond it keep their slopes, and stay drawable.
-            (low, high), beyond = self.y, 10 * (self.y[1] - self.y[0])
-            held = [
-                np.clip(outline, (-np.inf, low - beyond), (np.inf, high + beyond)) for outline in outlines
-            ]
-            shapes = PolyCollection(held, transform=self._placed, linewidths=0, **style)
-            shapes.set_clip_box(TransformedBbox(self.area, self.figure.transFigure))
-            self._add(shapes, label)
+    def boxes(self, x: tuple[Any, Any], y: tuple[Any, Any], pen: Pen, label: str | None = None) -> None:
+        left, right, bottom, top, gap = np.broadcast_arrays(*x, *y, np.nan)
+        corners = [left, right, right, left, gap], [bottom, bottom, top, top, gap]
+        across, up = (np.column_stack(each).ravel() for each in corners)
+        self.line(across, up, pen, label)
 
-    def text(self, x: float, y: float, text: str, shift: Range = (0, 0), **style: Any) -> None:
-        across, up = self.shares.transform((x, y)) + np.divide(shift, self.size)
-        self.figure.text(across, up, text, **{"color": MUTED, "zorder": 9, **style})
+    def text(
+        self, x: float, y: float, text: str, shift: Range = (0, 0), color: str = MUTED, **style: Any
+    ) -> None:
+        across, down = self.pixels(x, y)
+        self.picture.texts.append(
+            Text(float(across) + shift[0], float(down) + shift[1], text, color, **style)
+        )
 
     def value_axis(self, steps: int, unit: str = "", whole: bool = False) -> None:
-        ticks = np.array(MaxNLocator(steps, steps=[1, 2, 5, 10], integer=whole).tick_values(*self.y))
-        ticks = ticks[(ticks >= self.y[0]) & (ticks <= self.y[1])]
-        across = np.tile([*self.x, np.nan], len(ticks))
-        self.line(across, np.repeat(ticks, 3), color=RULE, linewidth=0.8, zorder=1.5)
-        for tick in ticks:
-            self.text(self.x[0], tick, _short(tick) + unit, (-7, -4), ha="right")
+        least = (self.y[1] - self.y[0]) / steps
+        sizes = (size * 10.0 ** math.floor(math.log10(least)) for size in (1, 2, 5, 10, 20))
+        step = max(next(size for size in sizes if size >= least), whole)
+        ticks = step * np.arange(np.ceil(self.y[0] / step), np.floor(self.y[1] / step) + 1)
+        self.line(np.tile([*self.x, np.nan], len(ticks)), np.repeat(ticks, 3), Pen(RULE, 0.8, layer=2))
+        for tick in ticks.tolist():
+            self.text(self.x[0], tick, _short(float(f"{tick:.6g}")) + unit, (-7, 4), align="right")
 
     def date_axis(self) -> None:
         """For an x in days since 1970."""
-        ticks = _date_ticks(*self.x, max(int(self.area.width * self.size[0] / TICK_SPACING), 2))
+        ticks = _date_ticks(*self.x, max(int((self.across[1] - self.across[0]) / TICK_SPACING), 2))
         for day, name in ticks:
-            self.text(day, self.y[0], name, (0, -18), ha="center")
-        self.marks([day for day, _ in ticks], [self.y[0]] * len(ticks), marker=3, markersize=4, color=MUTED)
+            self.text(day, self.y[0], name, (0, 18), align="center")
+        self.marks([day for day, _ in ticks], self.y[0], Mark(np.array([0, 4j, np.nan]), Pen(MUTED)))
 
-    def legend(self) -> None:
-        columns = len(self._legend) if len(self._legend) <= LEGEND_ROW else -(-len(self._legend) // 2)
-        options = {"frameon": False, "handlelength": 1.5, "handletextpad": 0.5, "columnspacing": 1.3}
-        self.figure.legend(
-            handles=self._legend, loc="lower center", ncols=columns or 1, labelcolor=MUTED, **options
-        )
+    @staticmethod
+    def _scaled(values: ArrayLike, span: Range, pixels: Range) -> Floats:
+        held = np.minimum(np.maximum(values, span[0]), span[1])
+        return pixels[0] + (held - span[0]) / (span[1] - span[0]) * (pixels[1] - pixels[0])
 
-    def svg(self) -> bytes:
-        text = io.StringIO()
-        with _rendering:
-            FigureCanvasSVG(self.figure).print_svg(text, metadata={"Date": None, "Creator": None})
-        return text.getvalue().encode()
 
-    def png(self) -> bytes:
-        image = io.BytesIO()
-        self.figure.set_dpi(2 * POINTS_PER_INCH)
-        with _rendering:
-            FigureCanvasAgg(self.figure).print_png(image)
-        return image.getvalue()
+def add_legend(picture: Picture, entries: dict[str, Pen | Mark], left: float) -> None:
+    """Below all else, on as many lines as it takes. The picture grows to hold them."""
+    x, picture.height = left, picture.height + LEGEND_LINE
+    for label, style in entries.items():
+        width = 34 + LETTER * len(label)
+        if x > left and x + width > picture.width:
+            x, picture.height = left, picture.height + LEGEND_LINE
+        y = picture.height - LEGEND_LINE / 2
+        if isinstance(style, Pen):
+            style = Mark(np.array([-9 - 4j, 9 - 4j, 9 + 4j, -9 + 4j] if style.fill else [-9 + 0j, 9]), style)
+        _stamp(picture, np.array([x + 9]), np.array([y]), style)
+        picture.texts.append(Text(x + 23, y + 4, label, MUTED))
+        x += width
 
-    def _add(self, artist: Any, label: str | None) -> None:
-        self.figure.add_artist(artist)
-        if label:
-            artist.set_label(label)
-            self._legend.append(artist)
+
+def _stamp(picture: Picture, x: Floats, y: Floats, mark: Mark) -> None:
+    points = ((x + 1j * y)[:, None] + mark.outline).ravel()
+    picture.draw(points.real, points.imag, mark.pen)
 
 
 def _short(value: float) -> str:
     for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e4, "k")):
         if size <= abs(value) < 1e12:
             return f"{value / (1e3 if suffix == 'k' else size):g}{suffix}"
-    return words.number(value)
+    return words.number(value) if abs(value) < 1e12 else f"{value:.2g}"
 
 
 def _date_ticks(start: float, end: float, most: int) -> list[tuple[int, str]]:
     """At most `most` round days with their labels, in the finest unit that has so few."""
-    days = np.clip([np.ceil(start), end], -719_162, 2_932_896).astype(np.int64).astype("datetime64[D]")
+    days = np.clip([np.ceil(start), end], FIRST_DAY, LAST_DAY).astype(np.int64).astype("datetime64[D]")
     units = {"D": (1, 2, 7, 14), "M": (1, 2, 3, 6), "Y": (1, 2, 5, 10, 20, 50, 100, 1000, 5000)}
     for unit, step in ((unit, step) for unit, steps in units.items() for step in steps):
         low, high = days.astype(f"datetime64[{unit}]").astype(np.int64)

@@ -2,49 +2,179 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
-from matplotlib.markers import CARETDOWN
 
-from forecastai.core.panel import Flags, Floats
+from forecastai.core.panel import Flags, Floats, to_day
 from forecastai.engine.result import Result
+from forecastai.review.evidence import Evidence
 from forecastai.review.series import Rows, Series
 from forecastai.review.web import words
-from forecastai.review.web.canvas import INK, MUTED, Canvas, Range
+from forecastai.review.web.canvas import INK, MUTED, Canvas, Mark, Range, add_legend
+from forecastai.review.web.picture import LETTER, Pen, Picture, Text
 
-BLUE, BAND, ORANGE, GREEN, EVENT = "#2563a8", "#dbe7f5", "#c2410c", "#0f766e", "#d9a520"
-HOLLOW = {"markerfacecolor": "white", "markeredgewidth": 1.7, "zorder": 6}
-FLAGGED = {"marker": "o", "markersize": 8, "color": ORANGE, **HOLLOW}
-CORRECTED = {"marker": "o", "markersize": 5.5, "color": ORANGE, "zorder": 7}
-UNSTORED = {"marker": "^", "markersize": 8, "color": MUTED, **HOLLOW}
+BLUE, BAND, ORANGE, GREEN, EVENT, VIOLET = "#2563a8", "#dbe7f5", "#c2410c", "#0f766e", "#d9a520", "#6d4aa8"
+FLAGGED = Mark.polygon(12, 4, Pen(ORANGE, 1.7, "white", layer=7))
+CORRECTED = Mark.polygon(12, 3.2, Pen(fill=ORANGE, layer=8))
+UNSTORED = Mark.polygon(3, 5, Pen(MUTED, 1.7, "white", layer=7))
+ALONE = Mark.polygon(6, 1.5, Pen(fill=INK, layer=5))
+SELECTED = Mark.polygon(3, 5, Pen(fill=INK, layer=8), turn=0.5)
+HOLIDAY = Mark.polygon(10, 5.5, Pen(fill=VIOLET, layer=6), inner=0.45)
 DECIDED = {
-    "Kept": {"marker": "s", "markersize": 8, "color": GREEN, "zorder": 8},
-    "Set or accepted": {"marker": "D", "markersize": 7, "color": GREEN, "zorder": 8},
-    "Stale override": {"marker": "X", "markersize": 10, "color": INK, "markeredgewidth": 0, "zorder": 8},
+    "Kept": Mark.polygon(4, 6, Pen(fill=GREEN, layer=9), turn=1 / 8),
+    "Set or accepted": Mark.polygon(4, 6, Pen(fill=GREEN, layer=9)),
+    "Stale override": Mark.polygon(8, 7.5, Pen(fill=INK, layer=9), turn=1 / 8, inner=0.35),
 }
 HEADROOM = 4  # times the cleaned series' peak: a taller outlier would flatten everything else
 BAND_ROOM = 1.2  # times the tallest sale
-LARGEST = 1e300  # leaves room for matplotlib's own arithmetic
+LARGEST = 1e300  # leaves room for the arithmetic of scaling
 GAP = 4.5  # usual steps without a row break the line; a long weekend is four
 SPARK_ROWS = 26  # on each side of the outlier
-MOST_LABELS = 6  # on values beyond the scale
+WINDOW = 160  # rows that even a phone can show apart: three years of weeks, or five months of days
+ROW_PIXELS = 2.3  # the least for each row, past that. A year of days then fills a strip of the page.
+MOST_STRIPS, MOST_LANES = 40, 6
+LEFT, RIGHT = 54, 22  # margins
+
+Strip = tuple[slice, Canvas]
 
 
-def series_chart(series: Series, rows: slice, selected: int | None = None, titled: bool = False) -> Canvas:
-    """Actuals, the band, events, corrections and overrides."""
+def series_chart(
+    series: Series,
+    evidence: Evidence,
+    rows: slice,
+    selected: int | None = None,
+    width: int = 960,
+    title: str = "",
+) -> tuple[Picture, list[Strip]]:
+    """Actuals, the band, events, corrections and overrides, above the evidence.
+
+    More rows than fit across are cut into strips, one below another, on one scale.
+    """
+    picture, dates, scale = Picture(width, 30 * bool(title)), series.history.dates, _scale(series, rows)
+    if title:
+        picture.texts.append(Text(LEFT, 26, words.label(title, 70), INK, size=17, bold=True))
+    start, stop, _ = rows.indices(len(dates))
+    count = min(-int((start - stop) // max((width - LEFT - RIGHT) / ROW_PIXELS, WINDOW)), MOST_STRIPS)
+    strips: list[Strip] = []
+    legend: dict[str, Pen | Mark] = {}
+    for first, past in pairwise(np.linspace(start, stop, count + 1).astype(int).tolist()):
+        part = slice(first, past)
+        canvas = _below(picture, 120 if count > 1 else 110 + width * 2 // 9, _span(dates[part]), scale, 26)
+        canvas.legend = legend
+        _draw_judged(canvas, series, series.result, part, steps=3 if count > 1 else 6)
+        _draw_decided(canvas, series, part)
+        days = [day for day in map(to_day, evidence.holidays) if canvas.x[0] <= day <= canvas.x[1]]
+        canvas.marks(days, canvas.y[0], HOLIDAY, "Public holiday")
+        strips.append((part, canvas))
+    add_legend(picture, legend, LEFT if width > 500 else 4)
+    lanes = _draw_lanes(picture, series, evidence, rows) if count == 1 else []
+    for part, canvas in strips:
+        if selected is not None and part.start <= selected < part.stop:
+            canvas.marks([dates[selected]], canvas.y[1], SELECTED)
+            for each in (canvas, *lanes):
+                each.stems([dates[selected]], *each.y, Pen(INK, 0.9, dashes=(1, 3), layer=3))
+    return picture, strips
+
+
+def trial_chart(series: Series, result: Result, rows: slice) -> Picture:
+    """What one detector makes of the series, on the scale that all of them share."""
+    x, qty, corrected = series.history.dates[rows], series.history.qty[rows], result.corrected[rows]
+    canvas = Canvas(Picture(470, 150), (46, 446), (8, 126), _span(x), _scale(series, rows))
+    _draw_judged(canvas, series, result, rows, steps=3)
+    moved = result.is_outlier[rows] & (corrected != qty)
+    _draw_flags(canvas, x, qty, corrected, result.is_outlier[rows], moved, moved)
+    return canvas.picture
+
+
+def sparkline(history: Rows, day: int) -> Picture:
+    """The periods around one outlier."""
+    rows = around(len(history.dates), int(np.searchsorted(history.dates, day)), 2 * SPARK_ROWS + 1)
+    x, qty, corrected = history.dates[rows], history.qty[rows], history.corrected[rows]
+    canvas = Canvas(Picture(240, 46), (5, 235), (5, 41), _span(x), _limits(qty, corrected, from_zero=False))
+    canvas.line(*_broken(x, qty, _step(x)), Pen(MUTED))
+    moved = (x == day) & (corrected != qty)
+    _draw_flags(canvas, x, qty, corrected, x == day, moved, moved)
+    return canvas.picture
+
+
+def runs_chart(names: Sequence[str], values: Sequence[float], unit: str = "") -> Picture:
+    """One bar for each run, oldest first."""
+    heights, slots, at = np.minimum(values, LARGEST), max(len(values), 12), np.arange(len(values))
+    canvas = Canvas(Picture(560, 170), (54, 534), (10, 146), (-0.6, slots - 0.4), _limits(heights, heights))
+    canvas.value_axis(3, unit, whole=not unit)
+    for bars, color in ((slice(-1), "#9dbbdd"), (slice(-1, None), BLUE)):
+        canvas.boxes((at[bars] - 0.35, at[bars] + 0.35), (0, heights[bars]), Pen(fill=color, layer=3))
+    for bar in range(len(names) - 1, -1, -(slots // 6)):
+        canvas.text(bar, 0, names[bar], (0, 18), align="center")
+    return canvas.picture
+
+
+def around(length: int, row: int, width: int) -> slice:
+    """`width` of `length` rows, with `row` as near their middle as the ends allow."""
+    start = max(min(row - width // 2, length - width), 0)
+    return slice(start, min(start + width, length))
+
+
+def _below(picture: Picture, height: int, x: Range, y: Range, margin: int) -> Canvas:
+    """An area under what the picture has so far, with room for a line of text above it."""
+    top = picture.height + 22
+    picture.height = top + height + margin
+    return Canvas(picture, (LEFT, picture.width - RIGHT), (top, top + height), x, y)
+
+
+def _draw_lanes(picture: Picture, series: Series, evidence: Evidence, rows: slice) -> list[Canvas]:
+    """A low chart for each kind of related series, and for each driver."""
+    x, lanes = series.history.dates[rows], []
+    named = [(f"{name}, against their usual", values, "x") for name, values in evidence.related.items()]
+    named += [(name, values, "") for name, values in evidence.drivers.items()]
+    for name, values, unit in named[:MOST_LANES]:
+        values = np.where(np.isfinite(values[rows]), values[rows], np.nan)
+        if not np.isnan(values).all():
+            canvas = _below(picture, 44, _span(x), _limits(values, values, from_zero=False), 6)
+            canvas.value_axis(3, unit)
+            canvas.line(*_broken(x, values, _step(x)), Pen(VIOLET if unit else GREEN, 1.1, layer=4))
+            canvas.text(canvas.x[0], canvas.y[1], words.label(name, 44), (0, -6), INK)
+            lanes.append(canvas)
+    return lanes
+
+
+def _draw_judged(canvas: Canvas, series: Series, result: Result, rows: slice, steps: int) -> None:
+    x, qty = series.history.dates[rows], series.history.qty[rows]
+    kinds, step = series.event_kinds[rows], _step(x)
+    in_event = np.array([kind is not None for kind in kinds])
+    canvas.value_axis(steps)
+    canvas.date_axis()
+    across, up = _broken(x, qty, step)
+    canvas.line(across, up, Pen(INK, 1.2 if len(x) < canvas.picture.width / 5 else 0.9, layer=5), "Actual")
+    known = np.concatenate([[False], np.isfinite(up), [False]])
+    alone = known[1:-1] & ~known[:-2] & ~known[2:]
+    canvas.marks(across[alone], up[alone], ALONE)
+
+    judged, half = np.isfinite(result.upper[rows]), step / 2
+    expected = _broken(x[judged], result.expected[rows][judged], step)
+    canvas.line(*expected, Pen(BLUE, 1.2, dashes=(3.6, 2.4), layer=4), "Expected")
+    # The band does not apply to an event's periods, so it has a gap there.
+    lower, upper, sides, heights = result.lower[rows], result.upper[rows], [np.empty(0)], [np.empty(0)]
+    for start, end in _runs(judged & ~in_event).tolist():
+        at = np.array([start, *range(start, end), end - 1])
+        across = np.array([x[start] - half, *x[start:end], x[end - 1] + half])
+        sides += [across, across[::-1], np.array([np.nan])]
+        heights += [lower[at], upper[at[::-1]], np.array([np.nan])]
+    canvas.line(np.concatenate(sides), np.concatenate(heights), Pen(fill=BAND), "Usual range")
+    if in_event.any():
+        common = [kind for kind, _ in Counter(filter(None, series.event_kinds)).most_common()]
+        name = f"Event: {words.label(', '.join(map(str, common)), 18)}"
+        (low, high), (starts, ends) = canvas.y, _runs(in_event).T
+        spans = x[starts] - half, x[ends - 1] + half
+        canvas.boxes(spans, canvas.y, Pen(fill=EVENT, opacity=0.1, layer=1))
+        canvas.boxes(spans, (low, low + (high - low) * 0.1 / steps), Pen(fill=EVENT, layer=3), name)
+
+
+def _draw_decided(canvas: Canvas, series: Series, rows: slice) -> None:
+    """What is stored, and what the next run would add to it."""
     history = series.history
     x, qty, corrected = history.dates[rows], history.qty[rows], history.corrected[rows]
-    size, top = ((1100, 500), 52) if titled else ((960, 420), 22)
-    canvas = Canvas(size, (54, 72, 26, top), _span(x), _scale(series, rows))
-    _draw_judged(canvas, series, series.result, rows, steps=6)
-    if titled:
-        title = words.label(series.unique_id, 70)
-        canvas.text(canvas.x[0], canvas.y[1], title, (0, 26), color=INK, size=17, weight="bold")
-    if selected is not None:
-        day = [history.dates[selected]]
-        canvas.stems(day, *canvas.y, color=INK, linewidth=0.9, dashes=(1, 3), zorder=2)
-        canvas.marks(day, [canvas.y[1]], marker=CARETDOWN, markersize=7, color=INK)
-
     decided = np.full(len(history.dates), "", object)
     for date, override in series.overrides.items():
         if (row := series.row_of(date)) is not None:
@@ -54,102 +184,32 @@ def series_chart(series: Series, rows: slice, selected: int | None = None, title
     moved = (flagged | (decided != "")) & (corrected != qty)
     _draw_flags(canvas, x, qty, corrected, flagged & (decided != "Kept"), moved & (decided == ""), moved)
     unstored = series.result.is_outlier[rows] & ~flagged
-    canvas.marks(x[unstored], qty[unstored], "Next run would flag", **UNSTORED)
-    for name, style in DECIDED.items():
-        canvas.marks(x[decided == name], corrected[decided == name], name, **style)
+    canvas.marks(x[unstored], qty[unstored], UNSTORED, "Next run would flag")
+    for name, mark in DECIDED.items():
+        canvas.marks(x[decided == name], corrected[decided == name], mark, name)
     _label_off_scale(canvas, x, qty)
-    canvas.legend()
-    return canvas
-
-
-def trial_chart(series: Series, result: Result, rows: slice) -> Canvas:
-    """What one detector makes of the series, on the scale that all of them share."""
-    x, qty, corrected = series.history.dates[rows], series.history.qty[rows], result.corrected[rows]
-    canvas = Canvas((470, 150), (46, 24, 24, 8), _span(x), _scale(series, rows))
-    _draw_judged(canvas, series, result, rows, steps=3)
-    moved = result.is_outlier[rows] & (corrected != qty)
-    _draw_flags(canvas, x, qty, corrected, result.is_outlier[rows], moved, moved)
-    return canvas
-
-
-def sparkline(history: Rows, day: int) -> Canvas:
-    """The periods around one outlier."""
-    rows = around(len(history.dates), int(np.searchsorted(history.dates, day)), 2 * SPARK_ROWS + 1)
-    x, qty, corrected = history.dates[rows], history.qty[rows], history.corrected[rows]
-    canvas = Canvas((240, 46), (5, 5, 5, 5), _span(x), _limits(qty, corrected, from_zero=False))
-    canvas.line(*_broken(x, qty, _step(x)), color=MUTED, linewidth=1)
-    moved = (x == day) & (corrected != qty)
-    _draw_flags(canvas, x, qty, corrected, x == day, moved, moved)
-    return canvas
-
-
-def runs_chart(names: Sequence[str], values: Sequence[float], unit: str = "") -> Canvas:
-    """One bar for each run, oldest first."""
-    heights, slots = np.minimum(values, LARGEST), max(len(values), 12)
-    canvas = Canvas((560, 170), (54, 24, 26, 10), (-0.6, slots - 0.4), _limits(heights, heights))
-    canvas.value_axis(3, unit, whole=not unit)
-    bars = [_box(at - 0.35, at + 0.35, 0, height) for at, height in enumerate(heights)]
-    canvas.shapes(bars, facecolors=["#9dbbdd"] * (len(bars) - 1) + [BLUE], zorder=2)
-    for at in range(len(names) - 1, -1, -(slots // 6)):
-        canvas.text(at, 0, names[at], (0, -18), ha="center")
-    return canvas
-
-
-def around(length: int, row: int, width: int) -> slice:
-    """`width` of `length` rows, with `row` as near their middle as the ends allow."""
-    start = max(min(row - width // 2, length - width), 0)
-    return slice(start, min(start + width, length))
-
-
-def _draw_judged(canvas: Canvas, series: Series, result: Result, rows: slice, steps: int) -> None:
-    x, qty = series.history.dates[rows], series.history.qty[rows]
-    kinds = series.event_kinds[rows]
-    in_event = np.array([kind is not None for kind in kinds])
-    canvas.value_axis(steps)
-    canvas.date_axis()
-    across, up = _broken(x, qty, _step(x))
-    canvas.line(
-        across, up, "Actual", color=INK, linewidth=1.2 if len(x) < canvas.size[0] / 5 else 0.9, zorder=4
-    )
-    known = np.pad(np.isfinite(up), 1)
-    alone = known[1:-1] & ~known[:-2] & ~known[2:]
-    canvas.marks(across[alone], up[alone], marker=".", markersize=4, color=INK, zorder=4)
-
-    judged, half = np.isfinite(result.upper[rows]), _step(x) / 2
-    expected = _broken(x[judged], result.expected[rows][judged], _step(x))
-    canvas.line(*expected, "Expected", color=BLUE, linewidth=1.2, dashes=(3, 2), zorder=3)
-    # The band does not apply to an event's periods, so it has a gap there.
-    lower, upper, outlines = result.lower[rows], result.upper[rows], []
-    for start, end in _runs(judged & ~in_event):
-        at = np.array([start, *range(start, end), end - 1])
-        across = np.array([x[start] - half, *x[start:end], x[end - 1] + half])
-        outlines.append(np.column_stack([np.r_[across, across[::-1]], np.r_[lower[at], upper[at[::-1]]]]))
-    canvas.shapes(outlines, "Usual range", facecolors=BAND, zorder=1)
-    if in_event.any():
-        common = [kind for kind, _ in Counter(filter(None, kinds)).most_common()]
-        name = f"Event: {words.label(', '.join(map(str, common)), 18)}"
-        low, high = canvas.y
-        spans = [(x[start] - half, x[end - 1] + half) for start, end in _runs(in_event)]
-        canvas.shapes([_box(*span, low, high) for span in spans], facecolors=EVENT, alpha=0.1, zorder=1.2)
-        strip = low + (high - low) * 0.1 / steps
-        canvas.shapes([_box(*span, low, strip) for span in spans], name, facecolors=EVENT, zorder=2)
 
 
 def _draw_flags(
     canvas: Canvas, x: np.ndarray, qty: Floats, corrected: Floats, flagged: Flags, dotted: Flags, moved: Flags
 ) -> None:
-    canvas.stems(x[moved], qty[moved], corrected[moved], color=ORANGE, linewidth=1.1, zorder=5)
-    canvas.marks(x[flagged], qty[flagged], "Outlier", **FLAGGED)
-    canvas.marks(x[dotted], corrected[dotted], "Corrected", **CORRECTED)
+    canvas.stems(x[moved], qty[moved], corrected[moved], Pen(ORANGE, 1.1, layer=6))
+    canvas.marks(x[flagged], qty[flagged], FLAGGED, "Outlier")
+    canvas.marks(x[dotted], corrected[dotted], CORRECTED, "Corrected")
 
 
 def _label_off_scale(canvas: Canvas, x: np.ndarray, qty: Floats) -> None:
+    """The largest first, and each only where there is still room for it."""
     beyond = np.flatnonzero((qty > canvas.y[1]) | (qty < canvas.y[0]))
-    for row in beyond[np.argsort(-np.abs(qty[beyond]))[:MOST_LABELS]]:
-        above = qty[row] > canvas.y[1]
+    taken: list[tuple[bool, float, float]] = []
+    for row in beyond[np.argsort(-np.abs(qty[beyond]))].tolist():
+        above, at = bool(qty[row] > canvas.y[1]), float(canvas.pixels(x[row], 0)[0])
         text = f"{'↑' if above else '↓'} {words.number(qty[row])}"
-        side = {"ha": "right" if x[row] > np.mean(canvas.x) else "left", "color": INK}
-        canvas.text(x[row], canvas.y[int(above)], text, (-8 if side["ha"] == "right" else 8, 5), **side)
+        width = LETTER * (len(text) + 2)
+        left = min(max(at - width / 2, canvas.across[0]), canvas.picture.width - width)
+        if not any(side == above and start < left + width and left < end for side, start, end in taken):
+            taken.append((above, left, left + width))
+            canvas.text(x[row], qty[row], text, (left + width / 2 - at, -8), ORANGE, align="center")
 
 
 def _scale(series: Series, rows: slice) -> Range:
@@ -174,9 +234,9 @@ def _limits(qty: Floats, corrected: Floats, from_zero: bool = True) -> Range:
     return low - margin * (low != 0), high + margin
 
 
-def _runs(flags: Flags) -> list[list[int]]:
+def _runs(flags: Flags) -> np.ndarray:
     """The start and end of each stretch of True."""
-    return np.flatnonzero(np.diff(np.pad(flags, 1))).reshape(-1, 2).tolist()
+    return np.flatnonzero(np.diff(np.pad(flags, 1))).reshape(-1, 2)
 
 
 def _span(x: np.ndarray) -> Range:
@@ -185,13 +245,11 @@ def _span(x: np.ndarray) -> Range:
 
 def _step(x: np.ndarray) -> float:
     """The usual days from one row to the next."""
-    return max(float(np.median(np.diff(x))), 1) if len(x) > 1 else 1
+    return max(float(np.sort(np.diff(x))[(len(x) - 2) // 2]), 1) if len(x) > 1 else 1
 
 
 def _broken(x: np.ndarray, y: Floats, step: float) -> tuple[Floats, Floats]:
     gaps = np.flatnonzero(np.diff(x) > GAP * step) + 1
+    if not len(gaps):
+        return x.astype(np.float64), y
     return np.insert(x.astype(np.float64), gaps, np.nan), np.insert(y, gaps, np.nan)
-
-
-def _box(left: float, right: float, bottom: float, top: float) -> list[Range]:
-    return [(left, bottom), (right, bottom), (right, top), (left, top)]

@@ -3,15 +3,17 @@
 import datetime as dt
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
-from flask import request, url_for
+from flask import g, request, url_for
 
 from forecastai.core.errors import InputError
 from forecastai.db.decisions.listing import Filters, Place
 
 T = TypeVar("T")
 
-FILTERS = ("show", "search", "new", "direction", "since", "until", "page")
+FILTERS = ("show", "search", "new", "direction", "since", "until", "series", "by", "page")
+WHERE = "where."  # before the name of an attribute
 ON_SERIES = ("id", "date", "place", "whole")
 
 
@@ -19,7 +21,7 @@ def argument(name: str, parse: Callable[[str], T]) -> T | None:
     """A parameter of the address, or None if it is absent or empty."""
     text = request.args.get(name)
     try:
-        if text and "\0" in text:
+        if text and "\0" in name + text:
             raise ValueError
         return parse(text) if text else None
     except (ValueError, KeyError):
@@ -36,7 +38,12 @@ def series_id() -> str:
 
 def filters() -> Filters:
     show = argument("show", {"all": "all", "stale": "stale"}.__getitem__)
+    where = {
+        name.removeprefix(WHERE): [argument(name, str) or ""] for name in carried() if name.startswith(WHERE)
+    }
     return Filters(
+        series=argument("series", lambda name: [name]),
+        where=where,
         search=argument("search", str.strip),
         since=date_argument("since"),
         until=date_argument("until"),
@@ -58,13 +65,22 @@ def place() -> Place | None:
     return argument("place", parse)
 
 
-def link(endpoint: str, **changes: Any) -> str:
+def carried() -> dict[str, str]:
+    """The queue's filters, as the address has them."""
+    return {
+        name: value
+        for name, value in request.args.items()
+        if value and (name in FILTERS or name.startswith(WHERE))
+    }
+
+
+def link(endpoint: str, /, **changes: Any) -> str:
     """An address that keeps the queue's filters. A change to None drops a parameter."""
-    kept: dict[str, Any] = {name: request.args.get(name) or None for name in FILTERS}
-    return url_for(endpoint, **kept | changes)
+    given = {name: value for name, value in (carried() | changes).items() if value is not None}
+    return _path(endpoint) + (f"?{urlencode(given)}" if given else "")
 
 
-def series_link(endpoint: str, **changes: Any) -> str:
+def series_link(endpoint: str, /, **changes: Any) -> str:
     """The same, staying on this series."""
     return link(endpoint, **{name: request.args.get(name) for name in ON_SERIES} | changes)
 
@@ -76,3 +92,22 @@ def row_link(row: dict[str, Any]) -> str:
         "" if part is None else str(part) for part in (at.date, at.qty, at.corrected_qty, at.expected)
     )
     return link("series.show", id=at.unique_id, date=at.date, place=place)
+
+
+def row_key(unique_id: str, date: dt.date) -> str:
+    """Names the row on which the queue's cursor is to stand."""
+    return f"{date}_{unique_id}"
+
+
+def on_view(row: dict[str, Any]) -> dict[str, Any]:
+    """The parameters by which a decision says what its planner saw."""
+    seen = {"seen": row["qty"], "over": row["decision_id"], "suggested": row.get("suggestion")}
+    return {"id": row["unique_id"], "date": row["date"], **seen}
+
+
+def _path(endpoint: str) -> str:
+    """A view has up to a hundred links to a few paths."""
+    paths = g.setdefault("paths", {})
+    if endpoint not in paths:
+        paths[endpoint] = url_for(endpoint)
+    return paths[endpoint]

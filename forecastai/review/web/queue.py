@@ -1,91 +1,100 @@
-"""The overview and the queue."""
+"""The queue: outliers one by one, or folded into groups."""
 
-import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
-from flask import Blueprint, flash, redirect, render_template
+from flask import Blueprint, flash, redirect
 from werkzeug import Response
 
 from forecastai.core.panel import to_day
-from forecastai.core.wording import counted
-from forecastai.db.connection import transaction
-from forecastai.db.decisions.listing import Filters, count_outliers, count_unreviewed, list_outliers
-from forecastai.db.runs import recent_runs
+from forecastai.db.connection import Connection
+from forecastai.db.decisions.bulk import list_groups
+from forecastai.db.decisions.listing import Filters, has_many_overrides, list_outliers, page_of_outliers
+from forecastai.db.read.series import stored_keys
 from forecastai.review.series import read_rows
 from forecastai.review.web import charts, links
-from forecastai.review.web.site import Site, site
+from forecastai.review.web.site import page, site
 
 PAGE_ROWS = 15
 LAST_PAGE = 100_000  # keeps an offset within PostgreSQL's integers
-CHARTED_RUNS = 30
-LISTED = 6  # runs, crowded dates and stale overrides on the overview
+FOLDED_COLUMNS = {"series": "unique_id", "date": "date"}
 
 views = Blueprint("queue", __name__)
 
 
-@views.get("/")
-def overview() -> str:
-    tables = site().tables
-    with transaction(site().target) as connection:
-        runs = recent_runs(connection, tables, LISTED)
-        nights = recent_runs(connection, tables, CHARTED_RUNS, whole=True)[::-1]
-        waiting, new = count_unreviewed(connection, tables)
-        stale = list_outliers(connection, tables, Filters(stale=True), LISTED + 1)
-    trends = {}
-    if nights:
-        names = [f"Run {run['run_id']}" for run in nights]
-        flagged, moved = (
-            [run["summary"][key] for run in nights] for key in ("points_flagged", "volume_moved")
-        )
-        trends["Outliers in each run"] = charts.runs_chart(names, flagged)
-        trends["Volume moved in each run"] = charts.runs_chart(names, [100 * share for share in moved], "%")
-    last = nights[-1] if nights else next((run for run in runs if run["status"] == "published"), None)
-    return render_template(
-        "overview.html",
-        runs=runs,
-        last=last,
-        trends=trends,
-        waiting=waiting,
-        new=new,
-        stale=stale,
-        listed=LISTED,
-    )
+def filters_on(connection: Connection) -> Filters:
+    """The filters of the address, as quick as the size of this database needs them."""
+    filters = links.filters()
+    quick = filters.stale and not filters.series and has_many_overrides(connection, site().tables)
+    return replace(filters, found_stale=quick)
 
 
 @views.get("/queue")
 def show() -> str | Response:
-    tables, filters = site().tables, links.filters()
-    page = min(max(links.argument("page", int) or 1, 1), LAST_PAGE)
-    offset = (page - 1) * PAGE_ROWS
-    with ThreadPoolExecutor(1) as pool, transaction(site().target) as connection:
-        counting = pool.submit(_count, site(), filters)  # a scan of its own, so it runs meanwhile
-        rows = list_outliers(connection, tables, filters, PAGE_ROWS, offset)
-        histories = read_rows(connection, tables, [row["unique_id"] for row in rows])
-        for row in rows:
-            if row["override"]:
-                del row["suggestion"]
-            history = histories.get(row["unique_id"])
-            row["chart"] = history and charts.sparkline(history, to_day(row["date"]))
-    total = counting.result()
-    if not rows and page > 1:  # its last row has just been decided
-        return redirect(links.link("queue.show", page=min(math.ceil(total / PAGE_ROWS), page - 1)))
-    summary = counted(total, "stale override" if filters.stale else "outlier")
-    return render_template(
-        "queue.html", rows=rows, filters=filters, total=total, summary=summary, page=page, offset=offset
-    )
+    number = min(max(links.argument("page", int) or 1, 1), LAST_PAGE)
+    offset, by, at = (number - 1) * PAGE_ROWS, links.argument("by", str), links.argument("at", str)
+    with site().database() as connection:
+        filters = filters_on(connection)
+        rows, total = _groups(connection, filters, by, offset) if by else _rows(connection, filters, offset)
+        if not rows and number > 1:  # its last row has just been decided
+            last = number - 1 if links.argument("row", int) is not None else None
+            return redirect(links.link("queue.show", page=last))
+        keys = [row.get("key") for row in rows]
+        if at and keys[PAGE_ROWS:] == [at]:
+            return redirect(links.link("queue.show", page=number + 1))
+        return page(
+            connection,
+            "queue.html",
+            rows=rows[:PAGE_ROWS],
+            cursor=keys.index(at) if at and at in keys else links.argument("row", int) or 0,
+            filters=filters,
+            attributes=site().attributes(connection),
+            named=filters.search and stored_keys(connection, site().tables, [filters.search]),
+            by=by,
+            total=total,
+            number=number,
+            offset=offset,
+        )
 
 
-def _count(site: Site, filters: Filters) -> int:
-    with transaction(site.target) as connection:
-        return count_outliers(connection, site.tables, filters)
+def _rows(connection: Connection, filters: Filters, offset: int) -> tuple[list[dict[str, Any]], int]:
+    """A page of outliers with the quantities that they have now, and the first of the next page."""
+    tables = site().tables
+    rows, total = page_of_outliers(connection, tables, filters, PAGE_ROWS + 1, offset)
+    histories = read_rows(connection, tables, [row["unique_id"] for row in rows[:PAGE_ROWS]])
+    keys = [links.row_key(row["unique_id"], row["date"]) for row in rows]
+    for row, key, following in zip(rows, keys, [*keys[1:], None], strict=False):
+        row |= {"key": key, "then": following, "link": links.row_link(row), "listed_qty": row["qty"]}
+        history = histories.get(row["unique_id"])
+        row |= history.on(row["date"]) if history else {"qty": None, "corrected_qty": None}
+        row["chart"] = history and charts.sparkline(history, to_day(row["date"]))
+        if row["qty"] != row["listed_qty"]:
+            row["detection_method"] = None  # the run did not flag this quantity
+        if row["override"]:
+            del row["suggestion"]  # it is not on view
+    return rows, total
+
+
+def _groups(
+    connection: Connection, filters: Filters, by: str, offset: int
+) -> tuple[list[dict[str, Any]], int]:
+    """A page of groups, each with the parameters that narrow the queue to it."""
+    column, attribute = FOLDED_COLUMNS.get(by), by.removeprefix(links.WHERE)
+    groups = list_groups(connection, site().tables, filters, column, attribute, PAGE_ROWS, offset)
+    for group in groups:
+        name = group["name"]
+        narrowed = {"since": name, "until": name} if by == "date" else {by: name}
+        group["narrowed"] = name and narrowed | {"page": None}
+    return groups, groups[0]["total"] if groups else 0
 
 
 @views.get("/next")
 def following() -> Response:
     """The row after the one on view, by the rank that it had before any decision moved it."""
-    with transaction(site().target) as connection:
-        rows = list_outliers(connection, site().tables, replace(links.filters(), after=links.place()), 1)
+    with site().database() as connection:
+        rows = list_outliers(
+            connection, site().tables, replace(filters_on(connection), after=links.place()), 1
+        )
     if rows:
         return redirect(links.row_link(rows[0]))
     flash("That was the last in this queue.", "notice")

@@ -1,58 +1,63 @@
-"""Serving the review page on loopback."""
+"""Serving the review page."""
 
 import errno
 import logging
-import secrets
 import socket
 from collections.abc import Callable
+from pathlib import Path
 
 import waitress
 
 from forecastai.core.errors import ForecastaiError
-from forecastai.core.settings import Config
-from forecastai.db.connection import Target, transaction
-from forecastai.db.schema.tables import inspect_tables
-from forecastai.review.series import Bases, rehearse
+from forecastai.db.connection import Target
+from forecastai.review.series import rehearse
 from forecastai.review.web.app import MAX_FORM_BYTES, create_app
-from forecastai.review.web.charts import runs_chart
+from forecastai.review.web.guard import Access
 from forecastai.review.web.site import Site
 
-HOST = "127.0.0.1"
-THREADS = 6  # a browser's connections to one host, so a compiling detector holds up no other view
+THREADS = 12  # each takes a connection. A compiling detector or a waiting decision holds up only its own.
 
 log = logging.getLogger(__name__)
 
 
-def open_site(target: Target, config: Config, author: str) -> Site:
+def open_site(target: Target, config: Path | None) -> Site:
     """Check the database, and make the detectors in use ready."""
-    bases = Bases(config)
-    with transaction(target) as connection:
-        tables = inspect_tables(connection, target.settings)
-        settings = bases.of(connection, tables, None).settings
+    site = Site(target, config)
+    tables = site.tables
     if not tables.indexed:
         columns = f"({', '.join(tables.key.names)}, {tables.date.name})"
         log.warning("%s has no index on %s, so each view reads all of it.", tables.demand.label, columns)
-    in_use = [rules for rules in settings.rule_sets if rules.enabled]
-    for rules in in_use:
-        rehearse(rules)
-    runs_chart(["Run 1"], [1]).svg()  # the first chart loads the fonts
-    return Site(target, tables, bases, author, compiled={rules.detection_method for rules in in_use})
+    with site.database() as connection:
+        settings = site.bases.of(connection, tables, None).settings
+        site.attributes(connection)
+    for rules in settings.rule_sets:
+        if rules.enabled:
+            rehearse(rules)
+            site.compiled.add(rules.detection_method)
+    return site
 
 
-def serve(target: Target, config: Config, author: str, port: int, announce: Callable[[str], None]) -> None:
-    """Call `announce` with the page's link once it is ready, and answer until interrupted."""
+def serve(
+    target: Target, config: Path | None, access: Access, port: int, announce: Callable[[str, str], None]
+) -> None:
+    """Once ready, `announce` the page's link and where it listens. Then answer until interrupted."""
     try:
-        listener = socket.create_server((HOST, port))
+        family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
+        listener = socket.create_server((access.host, port), family=family)
     except OSError as error:
         why = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
         advice = "Choose another with --port, or any free one with --port 0."
-        raise ForecastaiError(f"Cannot listen on port {port}: {why}. {advice}") from None
+        raise ForecastaiError(f"Cannot listen on {access.host}, port {port}: {why}. {advice}") from None
     with listener:
-        port, token = listener.getsockname()[1], secrets.token_urlsafe(32)
-        app = create_app(open_site(target, config, author), token, port)
+        port = listener.getsockname()[1]
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits
         server = waitress.create_server(
-            app, sockets=[listener], threads=THREADS, max_request_body_size=MAX_FORM_BYTES, ident="forecastai"
+            create_app(open_site(target, config), access, port),
+            sockets=[listener],
+            threads=THREADS,
+            max_request_body_size=MAX_FORM_BYTES,
+            url_prefix=access.prefix,
+            ident="forecastai",
         )
-        announce(f"http://{HOST}:{port}/?token={token}")
+        announce(access.link(port), f"{access.host}:{port}")
         server.run()

@@ -3,16 +3,20 @@
 import datetime as dt
 import math
 
+from forecastai.core.wording import exactly
 from forecastai.engine.reasons import MONTHS, WEEKDAYS
 
 MONTH_NAMES = [name[:3] for name in MONTHS.split()]
+TYPED_DIGITS = 12
 NOTHING = "\N{EN DASH}"
 
 
 def number(value: float | None) -> str:
-    """As many decimals as matter at that size."""
+    """Every digit of a figure that was typed or counted. Of a computed one, those that matter."""
     if value is None or math.isnan(value):
         return NOTHING
+    if float(f"{value:.{TYPED_DIGITS}g}") == value:
+        return exactly(value)
     if not 0.1 <= abs(value) < 1e15:
         return f"{value + 0.0:.3g}"
     return f"{value:,.{1 if abs(value) >= 100 else 2}f}".rstrip("0").rstrip(".")
@@ -21,6 +25,11 @@ def number(value: float | None) -> str:
 def rough(value: float | None) -> str:
     """An estimate or a total, whose decimals would be noise."""
     return number(float(round(value)) if value is not None and 10 <= abs(value) < 1e15 else value)
+
+
+def decided(action: str, value: float | None) -> str:
+    did = {"keep": "Kept", "accept": "Accepted", "set": "Set to", "clear": "Cleared", "note": "Noted"}[action]
+    return did if value is None else f"{did} {number(value)}"
 
 
 def percent(share: float) -> str:

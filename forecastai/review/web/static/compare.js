@@ -1,29 +1,33 @@
-// Asks the server for each detector's result, and shows the YAML of the one chosen.
+// Asks the server for each detector's result, and for the YAML of the one chosen.
 
 const trials = document.querySelector("#trials");
-const latest = new Map(); // each card's newest request, so that a slow answer cannot replace a later one
+const paste = document.querySelector(".paste");
+const address = new URL(location);
+const latest = new Map(); // each box's newest request, so that a slow answer cannot replace a later one
 
-function showChosen() {
-  const card = document.getElementById(trials.elements.method.value);
-  document.querySelector("#chosen").textContent = card.querySelector(".name strong").textContent;
-  for (const scope of ["series", "all"]) {
-    const yaml = card.querySelector(`[data-scope=${scope}]`)?.textContent;
-    document.querySelector(`#yaml-${scope}`).textContent = yaml ?? "…";
-    Object.assign(document.querySelector(`[data-copy=${scope}]`), { disabled: !yaml, textContent: "Copy" });
-  }
+async function load(box, path, method) {
+  const query = new URLSearchParams(address.search);
+  query.set("method", method);
+  const request = fetch(`${path}?${query}`);
+  latest.set(box, request);
+  box.setAttribute("aria-busy", "true");
+  const html = await request.then((response) => (response.ok ? response.text() : null)).catch(() => null);
+  if (latest.get(box) !== request) return;
+  box.removeAttribute("aria-busy");
+  if (html) box.innerHTML = html;
+  else box.textContent = "The server gave no result. Reload the page to see why.";
 }
 
-async function load(card) {
-  const result = card.querySelector(".result");
-  const request = fetch(`${card.dataset.link}&setting=${card.querySelector("output").value}`);
-  latest.set(card, request);
-  result.setAttribute("aria-busy", "true");
-  const html = await request.then((response) => (response.ok ? response.text() : null)).catch(() => null);
-  if (latest.get(card) !== request) return;
-  result.removeAttribute("aria-busy");
-  if (html) result.innerHTML = html;
-  else result.textContent = "The server gave no result. Reload the page to see why.";
-  showChosen();
+const loadCard = (card) => load(card.querySelector(".result"), trials.dataset.link, card.id);
+
+// The choice and the dials go into the address and into the zoom's link, so that neither loses them.
+function showChosen() {
+  const method = trials.elements.method.value;
+  address.searchParams.set("method", method);
+  history.replaceState(null, "", address);
+  const zoom = document.querySelector("#zoom");
+  if (zoom) zoom.search = new URLSearchParams({ ...Object.fromEntries(address.searchParams), whole: address.searchParams.get("whole") ? "" : 1 });
+  load(paste, paste.dataset.link, method);
 }
 
 trials.addEventListener("input", ({ target }) => {
@@ -32,17 +36,26 @@ trials.addEventListener("input", ({ target }) => {
 trials.addEventListener("change", ({ target }) => {
   const card = target.closest(".trial");
   trials.elements.method.value = card.id;
-  if (target.type === "range") load(card);
-  else showChosen();
+  if (target.type === "range") {
+    address.searchParams.set(card.id, target.value);
+    loadCard(card);
+  }
+  showChosen();
 });
 trials.addEventListener("click", ({ target }) => target.closest(".result")?.parentNode.querySelector("input").click());
 
-for (const button of document.querySelectorAll("[data-copy]")) {
-  button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.querySelector(`#yaml-${button.dataset.copy}`).textContent);
-    button.textContent = "Copied";
-  });
-}
+paste.addEventListener("click", async ({ target }) => {
+  if (!target.dataset.copy || paste.hasAttribute("aria-busy")) return;
+  const text = document.getElementById(target.dataset.copy);
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    target.textContent = "Copied";
+  } catch {
+    // A page that is shared without HTTPS has no clipboard.
+    getSelection().selectAllChildren(text);
+    target.textContent = "Press Ctrl-C";
+  }
+});
 
 showChosen();
-for (const card of trials.querySelectorAll(".trial:has(.waiting)")) await load(card);
+for (const card of trials.querySelectorAll(".trial:has(.waiting)")) await loadCard(card);

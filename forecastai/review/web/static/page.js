@@ -1,4 +1,4 @@
-// Keys, the queue's chosen row and the chart's pointer. Every figure comes from the server.
+// Keys, and the queue's chosen row.
 
 const address = new URL(location);
 const rows = [...document.querySelectorAll(".queue tbody tr")];
@@ -9,7 +9,7 @@ function choose(index, focus = true) {
   chosen = rows[Math.max(0, Math.min(index, rows.length - 1))];
   chosen.setAttribute("aria-current", "true");
   if (focus) {
-    chosen.querySelector(".open").focus({ preventScroll: true });
+    chosen.querySelector(".open")?.focus({ preventScroll: true });
     chosen.scrollIntoView({ block: "nearest" });
   }
 }
@@ -36,26 +36,45 @@ sessionStorage.removeItem("deciding");
 if (saved?.path === address.pathname) scrollTo(0, saved.scroll);
 if (saved?.next && !document.querySelector(".problem")) control("n")?.click();
 
-if (rows.length) choose(Number(address.searchParams.get("row")) || 0);
+if (rows.length) choose(Number(document.querySelector(".queue").dataset.cursor));
 rows.forEach((row, index) => row.addEventListener("focusin", () => choose(index, false)));
+document.querySelector("[data-asked]")?.focus(); // Enter then confirms the value
+
+// Returns whether the key was ours, and not the field's.
+function leave(field, key) {
+  if (key === "Escape") {
+    if (field.name === "value") field.value = "";
+    else if (field.type === "search") field.value = field.defaultValue;
+  } else if (key === "Enter" && field.name === "reason" && !field.form.elements.value?.value) {
+    // A note on a decision is stored now. One on an undecided row waits for the decision.
+    if (field.value.trim()) field.form.querySelector("[value=note]")?.click();
+  } else {
+    return false;
+  }
+  field.blur();
+  if (chosen) choose(rows.indexOf(chosen));
+  return true;
+}
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (isBusy() && key.length === 1) {
+  if (document.querySelector("#keys").matches(":popover-open") && key !== "?") {
+    if (key !== "Enter") return; // which would open the row behind the help
+  } else if (isBusy() && key.length === 1) {
     // Leaving now could lose the decision, so Next waits for its answer.
     if (key.toLowerCase() === "n") remember(true);
   } else if (target.matches("select, input:not([type=radio], [type=range], [type=checkbox])")) {
-    const leaves = key === "Escape" || (key === "Enter" && target.name === "reason" && !target.form.value.value);
-    if (!leaves) return;
-    target.blur();
-    if (chosen) choose(rows.indexOf(chosen));
+    if (!(event.repeat && key === "Enter") && !leave(target, key)) return; // a held Enter confirms nothing
   } else if (chosen && (key === "ArrowDown" || key === "ArrowUp")) {
     choose(rows.indexOf(chosen) + (key === "ArrowDown" ? 1 : -1));
   } else {
     const found = control(key);
     if (!found || (key.startsWith("Arrow") && target.matches("input"))) return;
-    if (found.matches("input")) found.focus();
+    if (found.matches("input")) {
+      found.focus();
+      found.select(); // typing replaces whatever was left there
+    }
     if (!event.repeat && !isBusy()) found.click(); // a held key must not decide row after row
   }
   event.preventDefault();
@@ -72,23 +91,3 @@ addEventListener("pageshow", () => document.body.classList.remove("busy"));
 document.querySelector(".filters")?.addEventListener("change", ({ target }) => {
   if (target.matches("select, [type=checkbox]")) target.form.requestSubmit();
 });
-
-const plot = document.querySelector("#plot");
-if (plot) {
-  const periods = JSON.parse(plot.dataset.readout);
-  const cursor = plot.querySelector(".cursor");
-  const nearest = (event) => {
-    const { left, width } = plot.getBoundingClientRect();
-    const distance = ([across]) => Math.abs(across - (event.clientX - left) / width);
-    return periods.reduce((best, period) => (distance(period) < distance(best) ? period : best));
-  };
-  plot.addEventListener("pointermove", (event) => {
-    const [across, , text] = nearest(event);
-    cursor.hidden = false;
-    cursor.style.left = `${100 * across}%`;
-    cursor.firstElementChild.style.translate = `${-100 * across}%`;
-    cursor.firstElementChild.textContent = text;
-  });
-  plot.addEventListener("pointerleave", () => (cursor.hidden = true));
-  plot.addEventListener("click", (event) => (location = `${plot.dataset.link}&date=${nearest(event)[1]}`));
-}

@@ -1,0 +1,38 @@
+"""What lies behind a series' expected values, beside its own history."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecastai.core import public_holidays
+from forecastai.core.panel import Floats
+from forecastai.review.series import Series
+
+LONGEST_STEP = 7  # days between rows: a month always has some holiday in it
+
+
+@dataclass(frozen=True)
+class Evidence:
+    related: dict[str, Floats]  # per row, what related series sold, as a multiple of their usual
+    drivers: dict[str, Floats]  # per row
+    holidays: dict[dt.date, str]
+    step: int  # the usual days from one row to the next
+
+    def holidays_near(self, date: dt.date) -> dict[dt.date, str]:
+        """Those in the period that this date starts or ends."""
+        if not self.holidays:
+            return {}
+        days = (date + dt.timedelta(shift) for shift in range(1 - self.step, self.step))
+        return {day: self.holidays[day] for day in days if day in self.holidays}
+
+
+def evidence_of(series: Series) -> Evidence:
+    dates, region = series.history.dates, series.rules.holidays
+    step = max(round(np.median(np.diff(dates))), 1) if len(dates) > 1 else 1
+    first, last, known = series.date_of(0).year, series.date_of(-1).year, public_holidays.YEARS
+    holidays: dict[dt.date, str] = {}
+    if region and step <= LONGEST_STEP and first in known and last in known:
+        for year in range(first, last + 1):
+            holidays |= public_holidays.in_year(region, year)
+    return Evidence({}, dict(series.batch.panel.drivers), holidays, step)
