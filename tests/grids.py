@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from forecastai.core.frequency import Frequency
+from forecastai.core.frequency import YEAR, Frequency
 from forecastai.core.panel import offsets_of
 from forecastai.core.settings import Rules
 from forecastai.engine.detectors.methods import detect
@@ -18,7 +18,11 @@ seeded = settings(derandomize=True, deadline=None, max_examples=40)
 def grid_of(series, frequency=Frequency.MONTHLY):
     offsets = offsets_of([len(values) for values in series])
     codes = np.full(len(series), frequency, np.int8)
-    return Grid(np.concatenate(series, dtype=float), offsets, np.zeros(offsets[-1], np.int32), codes)
+    step = np.repeat([round(365.25 / (YEAR[code] or 365)) for code in codes], np.diff(offsets)).astype(
+        np.int32
+    )
+    days = 18_000 + step * np.concatenate([np.arange(len(values), dtype=np.int32) for values in series])
+    return Grid(np.concatenate(series, dtype=float), offsets, days, codes, days + (step - 1))
 
 
 def rules_of(method, transform="none", detrend=False, **options):

@@ -31,7 +31,7 @@ def test_rows_come_back_in_the_callers_order_and_the_input_is_untouched():
 @pytest.mark.parametrize("method", ["auto", "iqr", "stl_residuals", "hampel", "esd"])
 def test_a_series_result_depends_on_no_other_series_or_thread(monkeypatch, method):
     frame = pd.concat([panel(12), steady(spikes=[3]), steady(400, name="B", freq="D")], ignore_index=True)
-    settings = {"detection_method": method}
+    settings = {"detection_method": method, "auto": {"related": False}}
     monkeypatch.setattr(placing, "CHUNK_SLOTS", 200)
     with ThreadPoolExecutor(3) as pool:
         alone = list(pool.map(lambda group: forecastai.clean(group[1], settings), frame.groupby("unique_id")))

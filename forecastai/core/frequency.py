@@ -58,4 +58,5 @@ SLACK = tuple(facts.slack for facts in FACTS)
 STEPS = tuple(facts.steps for facts in FACTS)
 WEEKS = tuple(facts.weeks for facts in FACTS)
 
+DAYS = (Frequency.DAILY, Frequency.BUSINESS_DAILY)  # their season is a week
 STATED = tuple(kind.name.lower() for kind in Frequency if kind != Frequency.IRREGULAR)  # in a config

@@ -104,6 +104,20 @@ class Panel:
         )
         return taken, rows
 
+    def between(self, first: int, stop: int) -> Panel:
+        """These neighbouring series, without a copy of their rows."""
+        rows = slice(self.offsets[first], self.offsets[stop])
+        return Panel(
+            self.ids[first:stop],
+            self.offsets[first : stop + 1] - rows.start,
+            self.dates[rows],
+            self.values[rows],
+            {name: column[rows] for name, column in self.drivers.items()},
+            {kind: column[rows] for kind, column in self.flags.items()},
+            {name: values[first:stop] for name, values in self.attributes.items()},
+            self.key,
+        )
+
     def series_of(self, rows: Ints) -> Ints:
         """The position in `ids` of each of these rows."""
         return np.searchsorted(self.offsets, rows, side="right") - 1

@@ -32,7 +32,8 @@ class JudgedChunk:
         """Judge the slots inside events, which the detector did not see."""
         placement, kinds = self.placement, self.placement.grid.event_kinds
         slots = np.flatnonzero((kind >= 0) & (placement.rows >= 0))
-        events = judge_events(placement, slots, kind[slots], self.found, self.corrected, self.rules)
+        unseen = slots[np.isnan(placement.grid.values[slots])]
+        events = judge_events(placement, unseen, kind[unseen], self.found, self.corrected, self.rules)
         if placement.doubt is not None:
             self.counts.points_in_doubt = int(np.count_nonzero(placement.doubt[slots]))
         self.method[events.replaced] = METHODS.index("event")
@@ -63,8 +64,17 @@ class JudgedChunk:
             for at in np.flatnonzero(grid.event[slots] >= 0):
                 kind, plain = grid.event_kinds[grid.event[slots[at]]], reasons[codes[at]]
                 replaced = METHODS[self.method[slots[at]]] == "event"
-                reasons.append(f"{kind}: {plain}" if replaced else f"{plain}, too high even for {kind}")
+                side = "high" if grid.actual[slots[at]] > found.expected[slots[at]] else "low"
+                reasons.append(f"{kind}: {plain}" if replaced else f"{plain}, too {side} even for {kind}")
                 codes[at] = len(reasons) - 1
+        noted: dict[tuple[int, str], int] = {}
+        codes[:] = [
+            noted.setdefault((code, found.notes[slot]), len(reasons) + len(noted))
+            if slot in found.notes
+            else code
+            for slot, code in zip(slots.tolist(), codes.tolist(), strict=True)
+        ]
+        reasons += [f"{reasons[code]}; {note}" for code, note in noted]
         return reasons, codes
 
     def count(self, judged: Flags) -> Counts:

@@ -10,7 +10,10 @@ from forecastai.core.cores import available_cores
 from forecastai.core.panel import Events, Floats, Ints, Panel, by_day
 from forecastai.core.settings import Rules, Settings
 from forecastai.engine.calendar import Calendars
-from forecastai.engine.catalog.learning import Catalog, OnePanel, learn
+from forecastai.engine.catalog.batches import OnePanel
+from forecastai.engine.catalog.catalog import Catalog
+from forecastai.engine.catalog.consulting import judge
+from forecastai.engine.catalog.learning import learn
 from forecastai.engine.chunk import JudgedChunk
 from forecastai.engine.corrections import correct
 from forecastai.engine.counts import Counts
@@ -33,10 +36,11 @@ def clean_panel(
     A caller that already has `assign_segments` of the panel may pass it as `segment`. The `catalog` is what
     was learned from the table that the panel is part of; without one, the panel is the whole table.
     """
-    catalog = catalog or learn(OnePanel(panel, events), settings, as_of)
+    workers = workers or available_cores()
+    catalog = catalog or learn(OnePanel(panel, events, workers), settings, as_of)
     job = _Job(Placer(panel, events, settings, as_of, catalog.calendar, segment), catalog)
     chunks = job.placer.chunks
-    workers = min(workers or available_cores(), len(chunks))
+    workers = min(workers, len(chunks))
     if workers > 1:
         with ThreadPoolExecutor(workers) as pool:
             list(pool.map(lambda task: job.clean(*task), chunks))
@@ -58,7 +62,8 @@ class _Job:
     def clean(self, calendars: Calendars, rules: Rules) -> None:
         if placement := self.placer.place(calendars, rules):
             grid = placement.grid
-            found = methods.detect(grid, rules)
+            auto = rules.detection_method == "auto"
+            found = judge(grid, self.panel, rules, self.catalog) if auto else methods.detect(grid, rules)
             chunk = JudgedChunk(placement, found, correct(grid, found, rules), rules)
             self._store(chunk, methods.report_z(grid, grid.actual))
 

@@ -23,14 +23,19 @@ def correct(grid: Grid, detection: Detection, rules: Rules) -> Floats:
     # With nothing to draw on, as when every point is flagged, a value stands.
     replacements = np.where(np.isnan(replacements), grid.values[slots], replacements)
     if rules.detection_method == "auto":
-        whole = count(np.floor(grid.values) < grid.values, grid.offsets) == 0
-        replacements = np.where(whole[series], np.rint(replacements), replacements)
-        floor = np.zeros(len(whole))
+        replacements, floor = as_sold(grid, slots, replacements), np.zeros(len(grid.frequency))
     else:
         floor = np.where(count(grid.values < 0, grid.offsets) > 0, -np.inf, 0.0)
     # Adding zero turns -0.0, which would be printed with its sign, into 0.0.
     corrected[slots] = np.maximum(replacements, floor[series]) + 0.0
     return corrected
+
+
+def as_sold(grid: Grid, slots: Ints, quantities: Floats) -> Floats:
+    """Quantities for these slots, rounded in the series that sell whole units."""
+    whole = count(np.floor(grid.values) < grid.values, grid.offsets) == 0
+    series = np.searchsorted(grid.offsets, slots, side="right") - 1
+    return np.where(whole[series], np.rint(quantities), quantities)
 
 
 def _clip(grid: Grid, detection: Detection, rules: Rules, slots: Ints, series: Ints) -> Floats:

@@ -14,7 +14,7 @@ from forecastai.core.panel import Days, Events, Ints, Panel, Scope, offsets_of, 
 from forecastai.core.series import members
 from forecastai.core.settings import Rules
 from forecastai.engine.calendar import Placement
-from forecastai.engine.events import policies
+from forecastai.engine.events import measurable, policies
 from forecastai.engine.grid import Grid
 from forecastai.engine.ranks import per_slot
 
@@ -70,7 +70,10 @@ class EventIndex:
         if rules.holidays:
             holiday = _holidays(grid, rules.holidays, earlier)
             event[(event < 0) & (holiday >= 0)] = self.kinds.index(PUBLIC_HOLIDAY)
-        values = np.where(event < 0, grid.actual, np.nan)
+        hidden = event >= 0
+        if rules.detection_method == "auto":
+            hidden &= ~measurable(event, grid, self.kinds, rules)
+        values = np.where(hidden, np.nan, grid.actual)
         grid = replace(grid, values=values, event=event, event_kinds=self.kinds, holiday=holiday)
         return Placement(grid, placement.rows, doubt)
 

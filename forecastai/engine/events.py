@@ -11,7 +11,7 @@ from forecastai.core.panel import Codes, Flags, Floats, Ints
 from forecastai.core.settings import Rules
 from forecastai.engine.calendar import Placement
 from forecastai.engine.corrections import correct
-from forecastai.engine.grid import Detection
+from forecastai.engine.grid import Detection, Grid
 from forecastai.engine.ranks import per_slot
 
 # Where events overlap, the higher policy wins, so a kept or closed period is never filled.
@@ -30,6 +30,26 @@ def policies(kinds: Sequence[str], rules: Rules) -> Ints:
         for kind in map(plain_kind, kinds)
     ]
     return np.array(chosen, np.int64)
+
+
+def measurable(event: Ints, grid: Grid, kinds: Sequence[str], rules: Rules) -> Flags:
+    """The slots of kept events that a series has had often enough for `auto` to know their lift."""
+    plain = np.array([plain_kind(kind) for kind in kinds])
+    lifting = (policies(kinds, rules) == KEEP) & (plain != STOCKOUT)
+    slots = np.flatnonzero(np.append(lifting, False)[event])
+    series = np.searchsorted(grid.offsets, slots, side="right") - 1
+    begins = (event[slots - 1] != event[slots]) | (slots == grid.offsets[series])
+    _, pair = np.unique(series * len(kinds) + event[slots], return_inverse=True)
+    known = np.zeros(len(event), np.bool_)
+    known[slots] = np.bincount(pair, begins)[pair] >= MIN_EVENT_PERIODS
+    return known
+
+
+def lifts_to_remove(grid: Grid, rules: Rules) -> Flags:
+    """The slots whose events are to be replaced with what an ordinary period would have sold."""
+    if grid.event is None:
+        return np.zeros(len(grid.values), np.bool_)
+    return np.append(policies(grid.event_kinds, rules) == REPLACE, False)[grid.event]
 
 
 @dataclass(frozen=True)
@@ -59,6 +79,9 @@ def judge_events(
         wanted = np.zeros(len(grid.values), np.bool_)
         wanted[slots[due]] = True
         target = correct(grid, replace(found, flagged=wanted), rules.correcting_by("expected"))[slots]
+        if rules.detection_method == "auto":
+            lift = _is_lift(np.where(values > 0, values - target, 0), kind, grid.event_kinds, offsets)
+            target = np.where((policy == REPLACE) & lift, np.minimum(target, values), target)
         change = np.where(policy == RAISE, np.maximum(target - values, 0), np.abs(target - values))
         if placement.doubt is not None:
             due &= _likelier_weeks(placement.doubt[slots], np.where(due, change, 0), offsets)
@@ -77,6 +100,15 @@ def _absurd_above(values: Floats, ordinary_peak: Floats, telling: Flags, offsets
     usual, judged = np.empty(len(offsets) - 1), (values >= 0) & (ordinary_peak > 0)
     usual_lifts(np.where(judged & telling, values / ordinary_peak, np.nan), offsets, usual)
     return np.where(judged, ABSURD * per_slot(usual, offsets) * ordinary_peak, np.nan)
+
+
+def _is_lift(excess: Floats, kind: Ints, kinds: Sequence[str], offsets: Ints) -> Flags:
+    """Per event period, whether its kind raises its series' sales. Removing it may then only lower them."""
+    _, pair = np.unique(
+        per_slot(np.arange(len(offsets) - 1), offsets) * len(kinds) + kind, return_inverse=True
+    )
+    promotion = np.array([plain_kind(name).startswith("promo") for name in kinds])
+    return promotion[kind] | (np.bincount(pair, excess)[pair] > 0)
 
 
 def _likelier_weeks(doubt: Codes, change: Floats, offsets: Ints) -> Flags:

@@ -46,6 +46,7 @@ class Detection:
     upper: Floats
     seasonal: Flags  # per series: `expected` follows a season
     fell_back: Flags  # per series: too short for the method asked for, so judged by IQR
+    notes: dict[int, str] = field(default_factory=dict)  # by slot: the evidence that its reason is to name
 
 
 def band(values: Floats, offsets: Ints, centre: Floats, lower: Floats, upper: Floats) -> Detection:

@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 
 from forecastai.core.event_kinds import plain_kind
-from forecastai.core.panel import Events, Ints, Panel, to_day
+from forecastai.core.panel import Events, Flags, Ints, Panel, to_day
 from forecastai.core.series import described
 from forecastai.core.settings import Rules, Settings
 from forecastai.engine import calendar
@@ -31,7 +31,9 @@ class Placer:
         as_of: dt.date,
         table: TableCalendar,
         segment: Ints | None = None,
+        only: Flags | None = None,
     ) -> None:
+        """With `only`, the other series are left out, and the counts are of no use."""
         self.panel = panel = described(panel, settings.context)
         self.events, self._lock = EventIndex(panel, events), Lock()
         self.counts = Counts(
@@ -43,6 +45,8 @@ class Placer:
         self.counts.series_by_segment.update(dict(zip(settings.segment_names, sizes.tolist(), strict=False)))
         if len(self.events.kind) or panel.flags:  # so that a policy which meets no event is seen
             self.counts.points_by_event_kind.update({plain_kind(kind): 0 for kind in settings.events})
+        if only is not None:
+            segment = np.where(only, segment, -1)
         self.chunks = [
             (chunk, rules)
             for at, rules in enumerate(settings.rule_sets)

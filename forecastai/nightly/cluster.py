@@ -20,7 +20,7 @@ from forecastai.nightly.shard import A, Job, Outcome, Progress, Shard, read_shar
 from forecastai.version import __version__
 
 if TYPE_CHECKING:
-    from forecastai.engine.catalog.learning import Catalog
+    from forecastai.engine.catalog.catalog import Catalog
 
 WORKER_WAIT = 30  # seconds that the cluster may be without any worker
 POLL = 0.05  # seconds

@@ -150,7 +150,8 @@ class _Run:
     def _judge(self, connection: Connection, job: Job, snapshot: Snapshot) -> tuple[Outcome, bytes]:
         """Clean and stage every series. Also returns what is known of the whole catalog."""
         with self._read(job, snapshot) as shards:
-            from forecastai.engine.catalog.learning import Catalog, learn  # not sooner: see db.packing
+            from forecastai.engine.catalog.catalog import Catalog  # not sooner: see db.packing
+            from forecastai.engine.catalog.learning import learn
 
             stored = None if job.series is None else runs.last_catalog(connection, job.tables)
             catalog = (stored and Catalog.from_bytes(stored)) or learn(shards, job.settings, job.as_of)

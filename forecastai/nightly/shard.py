@@ -30,7 +30,8 @@ from forecastai.engine.result import CORRECTIONS, METHODS, Result
 from forecastai.engine.segments import assign_segments
 
 if TYPE_CHECKING:  # these load numba, which is left until the server is reading
-    from forecastai.engine.catalog.learning import Addable, Catalog
+    from forecastai.engine.catalog.batches import Addable
+    from forecastai.engine.catalog.catalog import Catalog
 
 MANY_LAPSED = 0.05  # of rows: past this, as after a restated load, a scan finds them faster than their places
 

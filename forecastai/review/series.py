@@ -19,7 +19,7 @@ from forecastai.db.read.request import Request
 from forecastai.db.read.series import require_series
 from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables
-from forecastai.engine.catalog.learning import Catalog
+from forecastai.engine.catalog.catalog import Catalog
 from forecastai.engine.cleaning import clean_panel
 from forecastai.engine.result import Result
 from forecastai.engine.segments import assign_segments

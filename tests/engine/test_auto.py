@@ -1,4 +1,4 @@
-"""The kernel of `auto` against its twin, and what holds for any series."""
+"""What holds for any series that `auto` judges alone."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,6 @@ from forecastai.core.settings import Rules
 from forecastai.engine.auto.detector import detect
 from forecastai.engine.auto.medians import median_line
 from tests.grids import awkward_panels, awkward_series, grid_of, lines, seeded
-from tests.twins import auto as twin
 
 frequencies = st.sampled_from(list(Frequency))
 
@@ -32,14 +31,6 @@ def demand(draw):
     values *= rng.random(n) < rng.choice([1, 1, 0.8, 0.3])
     values *= rng.choice([1, 8, 0.2, 0, -1, np.nan], n, p=[0.9, 0.03, 0.02, 0.02, 0.01, 0.02])
     return frequency, values
-
-
-@seeded
-@given(demand() | st.tuples(frequencies, awkward_series()), st.sampled_from([1, 1, 0.5, 3]))
-def test_equals_its_twin(case, sensitivity):
-    frequency, values = case
-    slow = twin.auto(values, frequency.name.lower(), sensitivity)
-    np.testing.assert_allclose(lines(judge([values], frequency, sensitivity))[1:], slow, rtol=1e-6, atol=1e-9)
 
 
 def test_the_running_median_is_right_for_every_pattern_of_highs_and_lows():

@@ -30,7 +30,9 @@ def test_promotions_half_of_the_time_are_kept_and_hide_no_fault(method):
     frame = series(values, freq="W-MON")
     settings = {"detection_method": method, "correction_method": "expected"}
     cleaned = forecastai.clean(frame, settings, events=events_on(frame, np.flatnonzero(promoted), "promo"))
-    assert (cleaned.corrected_qty == cleaned.qty)[promoted].all()
+    assert (cleaned.corrected_qty == cleaned.qty)[promoted].drop(100).all()
+    # Only `auto` knows what a promotion should have sold.
+    assert cleaned.corrected_qty[100] == (pytest.approx(400, rel=0.1) if method == "auto" else 40_000)
     assert 70 < cleaned.corrected_qty[61] < 130
     assert list(np.flatnonzero(cleaned.is_outlier & promoted)) == [100]
     assert cleaned.reason[100].endswith("too high even for promo")

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 import forecastai
 from forecastai.core.panel import Panel
 from forecastai.core.settings import Settings
-from forecastai.engine.catalog.learning import Catalog, OnePanel, learn
+from forecastai.engine.catalog.batches import OnePanel
+from forecastai.engine.catalog.catalog import Catalog
+from forecastai.engine.catalog.learning import learn
 from forecastai.engine.cleaning import clean_panel
 from forecastai.engine.placing import Placer
 from forecastai.engine.summary import require_judged

@@ -1,88 +1,76 @@
 """From an expectation and its noise to the range in which a sale is believed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from forecastai.core.jit import kernel
 from forecastai.core.panel import Flags, Floats
 from forecastai.engine.auto.expectation import Fit
-from forecastai.engine.auto.news import allow_news
-from forecastai.engine.auto.noise import DENSE, Floor, Noise, least_deviation
-from forecastai.engine.auto.recurrence import Calendar, recurring
+from forecastai.engine.auto.noise import DENSE, PIECE, Floor, Noise, least_deviation
 from forecastai.engine.auto.zeros import Selling
 
 # Deviations to the upper bound, for 100 periods. Longer histories show more of their tail, up to two years
 # of days.
-RISE = 3.6
-TAIL_GROWTH = 0.125
+RISE = 3.5
+TAIL_GROWTH = 0.09
 LONG_HISTORY = 730
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
 SKEW = 0.4
 SKEWED = 0.5
-# Roots stretch falls, and real dips are common (holidays, short months): one under 40% is never flagged.
+# Roots stretch falls, and real dips are common (holidays, short months): one under a third is never flagged.
 FALL = 4.5
-SMALLEST_FALL = 0.25
+SMALLEST_FALL = 0.18
+DOWN_CURVE = 0.3  # noise in proportion to the level shrinks on the way down, unlike that of counts
 NEAR_ZERO = 0.2  # in roots: under 4% of the level
 # The more often sales stop, the less a low one means: one stop in this many periods doubles the margin.
-STOP_HABIT = 13.0
+STOP_HABIT = 10.0
 # The running median has seen the point itself, so margins from it are smaller than from the expectation.
 ROOM = 0.9
+REACH = 0.3  # the share of the highest peers' rise, in logs, that widens the bound in roots
+
+
+class Margins(NamedTuple):
+    """Per slot, in roots."""
+
+    rise: Floats
+    fall: Floats
+    plain_fall: Floats  # without the caution of a short history
+
+
+@kernel
+def find_margins(
+    sizes: Floats, noise: Noise, selling: Selling, floor: Floor, caution: float, lumpy: float
+) -> Margins:
+    """How far from its expected size a sale may lie. `lumpy` widens an intermittent series' rise."""
+    rises = RISE * caution * (min(selling.periods, LONG_HISTORY) / 100) ** TAIL_GROWTH
+    # A short series has seen even less of its tails than of its noise.
+    rises *= 1 + SKEW * caution**2 * min((noise.usual / SKEWED) ** 2, 1.0) if selling.share > DENSE else lumpy
+    falls = FALL * (1 + STOP_HABIT * selling.stop_rate)
+    counts = np.sqrt(floor.piece / PIECE) / 2  # the deviation of a Poisson count, in roots
+    rise, fall, plain_fall = np.empty(len(sizes)), np.empty(len(sizes)), np.empty(len(sizes))
+    for t in range(len(sizes)):
+        size, least = sizes[t], least_deviation(floor, sizes[t])
+        deviation = max(noise.deviation[t], least)
+        rise[t] = min(rises * deviation, lumpy * noise.leap * max(size, 1.0))
+        plain_fall[t], own = falls * deviation, falls * caution * noise.deviation[t]
+        eased = max(own * size / (size + DOWN_CURVE * own), min(own, falls * caution * counts))
+        fall[t] = max(eased, falls * caution * least, SMALLEST_FALL * size)
+    return Margins(rise, fall, plain_fall)
 
 
 @kernel
 def find_bounds(
-    values: Floats,
-    roots: Floats,
-    fit: Fit,
-    noise: Noise,
-    selling: Selling,
-    calendar: Calendar,
-    floor: Floor,
-    promotion: float,
-    caution: float,
-    width: float,
-) -> tuple[Floats, Floats, Flags]:
-    """The lower and upper bounds, in roots, and the slots whose bounds recurrence widened.
-
-    Anything up to `promotion` is believed. `width` scales every margin.
-    """
-    sizes, line, season = fit
-    lower, upper = np.empty(len(values)), np.empty(len(values))
-    ratios, plain = np.empty(len(values)), np.empty(len(values))
-    repeats = np.zeros(len(values), np.bool_)
-    launched = False
-    for t in range(len(values)):
-        launched |= values[t] > 0
-        # Peaks are compared with a yearly season left in, so that one that came a week early still shows.
-        plain[t] = line[t] / season[t] if calendar.cycle == int(calendar.year) else line[t]
-        ratios[t] = roots[t] / plain[t] if launched and values[t] >= 0 else np.nan
-
-    tail_caution = caution**2  # a short series has seen even less of its tails than of its noise
-    rises = RISE * caution * (min(selling.periods, LONG_HISTORY) / 100) ** TAIL_GROWTH
-    if selling.share > DENSE:
-        rises *= 1 + SKEW * tail_caution * min((noise.usual / SKEWED) ** 2, 1.0)
-    falls = FALL * (1 + STOP_HABIT * selling.stop_rate)
-
-    for t in range(len(values)):
-        size = sizes[t]
-        deviation = max(noise.deviation[t], least_deviation(floor, size))
-        rise = min(rises * deviation, noise.leap * max(size, 1.0))
-        fall = max(falls * tail_caution * deviation, SMALLEST_FALL * size)
-        high = max(size + width * max(rise, promotion - size), line[t] + ROOM * width * rise)
-        low = min(size - width * fall, line[t] - ROOM * width * fall)
-        if not selling.due[t]:
-            low = 0.0
-        elif size > falls * width * deviation:  # next to nothing is no ordinary dip, and needs no caution
-            low = max(low, NEAR_ZERO * min(size, line[t]))
-
-        # Other cycles vouch for a point by going as far as its margin. The margin then starts from them.
-        if roots[t] > high:
-            echo = recurring(ratios, t, calendar, 1.0)
-            if echo * plain[t] - line[t] > ROOM * rise:
-                high, repeats[t] = max(high, echo * (plain[t] + width * rise)), True
-        elif roots[t] < low and values[t] >= 0:
-            echo = recurring(ratios, t, calendar, -1.0)
-            if line[t] - echo * plain[t] > ROOM * min(fall, line[t]):
-                low, repeats[t] = min(low, echo * (plain[t] - width * fall)), True
-        lower[t], upper[t] = max(low, 0.0), high
-    allow_news(values, roots, line, width, lower, upper)
-    return lower, upper, repeats
+    fit: Fit, margins: Margins, due: Flags, reach: Floats, promotion: float, width: float
+) -> tuple[Floats, Floats]:
+    """The bounds, in roots. Anything up to `promotion` is believed. `width` scales every margin."""
+    lower, upper = np.empty(len(due)), np.empty(len(due))
+    for t in range(len(due)):
+        size, line, rise, fall = fit.sizes[t], fit.line[t], width * margins.rise[t], width * margins.fall[t]
+        step = np.sqrt(max(line / size, 1.0))  # just after a step up, the noise is that of the new level
+        high = max(size + max(rise, width * (promotion - size)), line + ROOM * rise * step)
+        low = min(size - fall, line - ROOM * fall)
+        if size > width * margins.plain_fall[t]:  # next to nothing is no ordinary dip, and needs no caution
+            low = max(low, NEAR_ZERO * min(size, line))
+        lower[t], upper[t] = max(low, 0.0) * due[t], high * (1 + REACH * max(reach[t], 0.0))
+    return lower, upper

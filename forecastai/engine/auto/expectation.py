@@ -1,11 +1,11 @@
-"""The size that the other sales lead one to expect: a level times a season."""
+"""The size that the other sales lead one to expect: a level times a season times the lift."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from forecastai.core.jit import kernel
-from forecastai.core.panel import Flags, Floats, Ints
+from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.medians import median3, median_line
 from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, smooth
 
@@ -23,22 +23,28 @@ class Fit(NamedTuple):
     sizes: Floats  # the expected root at each slot
     line: Floats  # the running median, with the season
     season: Floats  # the index, 1 for none
+    lift: Floats
+    belief: float  # the share of the seasonal pattern that was believed
 
 
 @kernel
-def fit_sales(roots: Floats, trust: Floats, repeats: Flags, sales: Ints, cycle: int) -> tuple[Fit, float]:
-    """The fit to the trusted sales, and the share of their seasonal pattern that was believed.
+def fit_sales(roots: Floats, trust: Floats, repeats: Floats, sales: Ints, cycle: int, lift: Floats) -> Fit:
+    """The fit to the trusted sales.
 
     Those that `repeats` marks are season, and stay out of the level even if the pattern misses them.
     """
+    plain = np.empty(len(roots))
+    for t in range(len(roots)):
+        plain[t] = roots[t] / lift[t]
     season, belief = (
-        _fit_season(roots, trust, cycle) if 1 < cycle < len(roots) else (np.ones(len(roots)), 0.0)
+        _fit_season(plain, trust, cycle) if 1 < cycle < len(roots) else (np.ones(len(roots)), 0.0)
     )
-    ordinary = np.empty(len(roots))
+    ordinary, shape = np.empty(len(roots)), np.empty(len(roots))
     for t in range(len(roots)):
         ordinary[t] = 0.0 if repeats[t] else trust[t]
-    sizes = _fit_level(roots, ordinary, season, len(sales))
-    return Fit(sizes, median_line(roots, season, sales), season), belief
+        shape[t] = season[t] * lift[t]
+    sizes = _fit_level(roots, ordinary, shape, len(sales))
+    return Fit(sizes, median_line(roots, shape, sales), season, lift, belief)
 
 
 @kernel

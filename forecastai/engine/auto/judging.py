@@ -1,15 +1,20 @@
 """The rounds of fitting and doubting that judge a series."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from forecastai.core.jit import kernel
-from forecastai.core.panel import Flags, Floats, Ints
-from forecastai.engine.auto.bounds import find_bounds
+from forecastai.core.panel import Codes, Days, Flags, Floats, Ints
+from forecastai.engine.auto.bounds import find_bounds, find_margins
 from forecastai.engine.auto.expectation import Fit, fit_sales
-from forecastai.engine.auto.medians import median_line, select
+from forecastai.engine.auto.feasts import Occasions
+from forecastai.engine.auto.medians import median_line
+from forecastai.engine.auto.moved import pair_backlogs, pair_reversals
+from forecastai.engine.auto.news import allow_news
 from forecastai.engine.auto.noise import DENSE, ERRATIC, find_floor, measure_noise
 from forecastai.engine.auto.promotions import largest_promotion
-from forecastai.engine.auto.recurrence import Calendar, without_chance_matches
+from forecastai.engine.auto.recurrence import Calendar, allow_recurrence, without_chance_matches
 from forecastai.engine.auto.zeros import read_zeros
 
 # A screen by the running median, a fit without its suspects, and a fit without that one's.
@@ -28,76 +33,111 @@ SEASONAL = 0.5
 LARGEST_RATIO = 1e60
 
 
+class Series(NamedTuple):
+    """Those of a grid. After the days, each array has an entry for each series."""
+
+    values: Floats
+    offsets: Ints
+    first_days: Days
+    last_days: Days
+    typical: Floats
+    cycles: Ints
+    years: Floats
+    slacks: Ints
+    rises: Floats
+
+
+class Clues(NamedTuple):
+    """Per slot, what is known from outside the series' own sales."""
+
+    lift: Floats  # in roots
+    spread: Floats
+    shut: Flags  # a zero is real
+    common: Flags  # a zero is no habit of this series
+    reach: Floats  # a log by which some peers rose beyond the rest, if above 0
+
+
+class Verdicts(NamedTuple):
+    expected: Floats
+    lower: Floats
+    upper: Floats
+    shape: Floats
+    moved: Codes  # positions in moved.NOTES
+
+
 @kernel
 def judge(
-    values: Floats,
-    offsets: Ints,
-    cycles: Ints,
-    years: Floats,
-    slacks: Ints,
-    width: float,
-    expected: Floats,
-    lower: Floats,
-    upper: Floats,
-    seasonal: Flags,
+    series: Series, clues: Clues, occasions: Occasions, width: float, said: Verdicts, seasonal: Flags
 ) -> None:
-    """Fill in the last four arrays. Each series has its own Calendar, and `width` scales all margins."""
-    for i in range(len(cycles)):
-        part = slice(offsets[i], offsets[i + 1])
-        calendar = Calendar(cycles[i], years[i], slacks[i])
-        seasonal[i] = _judge_series(values[part], calendar, width, expected[part], lower[part], upper[part])
-
-
-@kernel
-def _judge_series(
-    values: Floats, calendar: Calendar, width: float, expected: Floats, lower: Floats, upper: Floats
-) -> bool:
-    n = len(values)
-    roots, sales, typical = _take_roots(values)
-    if not len(sales):
-        for t in range(n):
-            expected[t] = 0.0
-            lower[t] = upper[t] = np.nan if values[t] < 0 else 0.0
-        return False
-    selling = read_zeros(values, sales, calendar.cycle)
-    floor = find_floor(roots, sales, selling)
-    caution = 1 + FEW_PERIODS / selling.periods + FEW_SALES / len(sales)
-
-    trust, repeats, flat, belief = np.zeros(n), np.zeros(n, np.bool_), np.ones(n), 0.0
-    line = median_line(roots, flat, sales)
-    fit = Fit(line, line, flat)
-    calendar = without_chance_matches(calendar, roots, line)
-    for turn in range(ROUNDS):
-        if turn:
-            fit, belief = fit_sales(roots, trust, repeats, sales, calendar.cycle)
-        noise = measure_noise(roots, fit.sizes, trust, sales, selling, caution, GAP if turn else FIRST_GAP)
-        last = turn == ROUNDS - 1
-        erratic = selling.share > DENSE and noise.usual >= ERRATIC
-        promotion = largest_promotion(roots, fit.season, sales) if last and erratic else 0.0
-        room = width if last else EARLY_WIDTH
-        low, high, repeats = find_bounds(
-            values, roots, fit, noise, selling, calendar, floor, promotion, caution, room
+    """Fill in `said` and `seasonal`. `width` scales all margins."""
+    for i in range(len(seasonal)):
+        part = slice(series.offsets[i], series.offsets[i + 1])
+        values, typical, n = series.values[part], series.typical[i], part.stop - part.start
+        expected, lower, upper, shape = (
+            said.expected[part],
+            said.lower[part],
+            said.upper[part],
+            said.shape[part],
         )
-        for t in sales:
-            trust[t] = low[t] <= roots[t] <= high[t]
+        roots, sales = _take_roots(values, typical)
+        if not len(sales):
+            for t in range(n):
+                expected[t], shape[t] = 0.0, np.nan
+                lower[t] = upper[t] = np.nan if values[t] < 0 else 0.0
+            continue
+        calendar = Calendar(
+            series.cycles[i],
+            series.years[i],
+            series.slacks[i],
+            series.first_days[part],
+            series.last_days[part],
+        )
+        selling = read_zeros(values, sales, calendar, clues.shut[part], clues.common[part])
+        floor = find_floor(roots, sales, selling)
+        caution = 1 + FEW_PERIODS / selling.periods + FEW_SALES / len(sales)
 
-    for t in range(n):
-        expected[t] = selling.chance[t] * fit.sizes[t] ** 2 * typical
-        scale = np.nan if values[t] < 0 else typical  # a return is not judged
-        lower[t], upper[t] = low[t] ** 2 * scale, high[t] ** 2 * scale
-    return belief > SEASONAL
+        trust, repeats, lift = np.zeros(n), np.zeros(n), clues.lift[part]
+        line = median_line(roots, lift, sales)
+        fit = Fit(line, line, np.ones(n), lift, 0.0)
+        calendar = without_chance_matches(calendar, roots, line)
+        for turn in range(ROUNDS):
+            if turn:
+                fit = fit_sales(roots, trust, repeats, sales, calendar.cycle, lift)
+            gap, last = GAP if turn else FIRST_GAP, turn == ROUNDS - 1
+            noise = measure_noise(
+                roots, fit.sizes, lift, clues.spread[part], trust, sales, selling, caution, gap
+            )
+            erratic = selling.share > DENSE and noise.usual >= ERRATIC
+            promotion = largest_promotion(roots, fit.season, sales) if last and erratic else 0.0
+            room = width if last else EARLY_WIDTH
+            margins = find_margins(fit.sizes, noise, selling, floor, caution, series.rises[i])
+            low, high = find_bounds(fit, margins, selling.due, clues.reach[part], promotion, room)
+            repeats = allow_recurrence(values, roots, fit, margins, calendar, occasions, room, low, high)
+            allow_news(values, roots, fit.line, room, low, high)
+            for t in sales:
+                trust[t] = low[t] <= roots[t] <= high[t]
+
+        for t in range(n):
+            expected[t] = selling.chance[t] * (repeats[t] if repeats[t] > 0 else fit.sizes[t]) ** 2 * typical
+            scale = np.nan if values[t] < 0 else typical  # a return is not judged
+            lower[t], upper[t] = low[t] ** 2 * scale, high[t] ** 2 * scale
+            silent = repeats[t] or selling.closed[t] or t < sales[0]
+            shape[t] = np.nan if silent else (fit.season[t] * lift[t]) ** 2
+        pair_reversals(values, calendar.first_days, expected, lower, upper, said.moved[part])
+        pair_backlogs(values, fit.sizes, typical, selling, expected, lower, upper, said.moved[part])
+        seasonal[i] = fit.belief > SEASONAL
 
 
 @kernel
-def _take_roots(values: Floats) -> tuple[Floats, Ints, float]:
-    """The roots, which are 0 where nothing was sold; the slots of the sales; and their lower median."""
+def _take_roots(values: Floats, typical: float) -> tuple[Floats, Ints]:
+    """The roots, which are 0 where nothing was sold, and the slots of the sales."""
     n = len(values)
-    roots, sales, sizes = np.zeros(n), np.empty(n, np.int64), np.empty(n)
+    roots, sales = np.empty(n), np.empty(n, np.int64)
+    for t in range(n):
+        ratio = min(max(values[t] / typical, 1 / LARGEST_RATIO), LARGEST_RATIO)
+        roots[t] = np.sqrt(ratio) if values[t] > 0 else 0.0
     count = 0
     for t in range(n):
-        sales[count], sizes[count] = t, values[t]
+        sales[count] = t
         count += values[t] > 0
-    typical = select(sizes[:count], (count - 1) // 2) if count else 0.0
-    for t in sales[:count]:
-        roots[t] = np.sqrt(min(max(values[t] / typical, 1 / LARGEST_RATIO), LARGEST_RATIO))
-    return roots, sales[:count], typical
+    return roots, sales[:count]

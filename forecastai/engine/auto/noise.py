@@ -52,12 +52,20 @@ class Noise(NamedTuple):
 
 @kernel
 def measure_noise(
-    roots: Floats, fit: Floats, trust: Floats, sales: Ints, selling: Selling, caution: float, gap: float
+    roots: Floats,
+    fit: Floats,
+    lift: Floats,
+    spread: Floats,
+    trust: Floats,
+    sales: Ints,
+    selling: Selling,
+    caution: float,
+    gap: float,
 ) -> Noise:
     """The root mean square of the ordinary residuals, without each slot's own."""
     deviation = np.empty(len(roots))
     for t in range(len(roots)):
-        deviation[t] = 1 + GROWTH * max(fit[t] - 1, 0.0)
+        deviation[t] = (1 + GROWTH * max(fit[t] - 1, 0.0)) * spread[t]
     residuals = np.empty(len(sales))
     for i, t in enumerate(sales):
         residuals[i] = (roots[t] - fit[t]) / deviation[t]
@@ -73,9 +81,12 @@ def measure_noise(
         i += sold
 
     if selling.share > DENSE and usual < ERRATIC:
-        moves = _movement(roots, fit, trust, sales)
+        moves = _movement(roots, fit, lift, trust, sales)
         for t in range(len(roots)):
-            deviation[t] = (deviation[t] + min(NOISE_PER_MOVE * moves[t], MOST_MOVEMENT * deviation[t])) / 2
+            deviation[t] = (
+                deviation[t]
+                + min(NOISE_PER_MOVE * moves[t] * spread[t] * lift[t], MOST_MOVEMENT * deviation[t])
+            ) / 2
     return Noise(deviation, usual, leap)
 
 
@@ -108,12 +119,12 @@ def _ordinary(
 
 
 @kernel
-def _movement(roots: Floats, fit: Floats, trust: Floats, sales: Ints) -> Floats:
+def _movement(roots: Floats, fit: Floats, lift: Floats, trust: Floats, sales: Ints) -> Floats:
     """The local mean step from sale to sale, with suspects put at their expectation."""
     steps, sold = np.zeros(len(roots)), np.zeros(len(roots))
-    last = fit[sales[0]]
+    last = fit[sales[0]] / lift[sales[0]]
     for t in sales:
-        value = roots[t] if trust[t] else fit[t]
+        value = (roots[t] if trust[t] else fit[t]) / lift[t]
         steps[t], sold[t], last = abs(value - last), 1.0, value
     return smooth(steps, sold, NEXT, MOVEMENT_DRIFT, 0.0)
 

@@ -13,11 +13,7 @@ from forecastai.engine.ranks import LARGEST, Ranked, per_slot, real_spread
 
 @np.errstate(over="ignore", invalid="ignore")
 def detect(grid: Grid, rules: Rules) -> Detection:
-    """Judge every series of `grid` by the method that `rules` names."""
-    if rules.detection_method == "auto":
-        from forecastai.engine.auto import detector
-
-        return detector.detect(grid, rules)
+    """Judge every series of `grid` by the textbook method that `rules` names."""
     scaled = Scaled.of(grid, rules)
     named = import_module(f"{__package__}.{rules.detection_method}")  # a run loads only its own method
     return scaled.restore(named.detect(scaled, rules))

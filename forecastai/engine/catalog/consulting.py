@@ -1,0 +1,105 @@
+"""Judging a grid under `auto`, with what the catalog says of its series."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from forecastai.core.panel import Ints, Panel, Scope
+from forecastai.core.settings import Rules
+from forecastai.core.wording import counted
+from forecastai.engine.auto.detector import detect, fit
+from forecastai.engine.auto.evidence import Evidence
+from forecastai.engine.auto.swings import Swings, swings_of
+from forecastai.engine.catalog.catalog import Catalog, Incident, Sheet
+from forecastai.engine.catalog.middles import middle_of_others
+from forecastai.engine.catalog.peers import FEWEST_PEERS, MOST_PEERS, UNIT, consult
+from forecastai.engine.catalog.spans import Overlap
+from forecastai.engine.catalog.witnesses import marks_of
+from forecastai.engine.corrections import as_sold
+from forecastai.engine.grid import Detection, Grid
+
+NORMAL_PEERS = [f"{count} similar series were normal" for count in range(MOST_PEERS + 1)]
+
+
+def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection:
+    """Undo the incidents that struck the grid's series, and then judge them beside their related series."""
+    if not (catalog.sheets and rules.auto.related):
+        return detect(grid, rules)
+    series = grid.series.tolist()
+    # A catalog that was stored may have been learned with other groups than these settings name.
+    scopes: list[list[Scope]] = [[()] * len(series)]
+    scopes += [
+        [((name, panel.attributes[name][at]),) for at in series]
+        for name in catalog.groups
+        if name in panel.attributes
+    ]
+    overlaps = [(sheet, sheet.span.overlap(grid)) for sheet in catalog.sheets]
+    slots, incidents, which = _struck(grid, overlaps, scopes)
+    values, factor = grid.values[slots], np.array([incident.factor for incident in incidents])[which]
+    repaired = replace(grid, values=grid.values.copy())
+    repaired.values[slots] = np.where(
+        (factor == 0) & (values == 0), np.nan, values / np.where(factor, factor, 1)
+    )
+
+    swings, evidence = swings_of(repaired), Evidence.blank(len(grid.values), 1 + len(scopes))
+    marks = marks_of(panel.ids[at] for at in series)
+    for sheet, overlap in overlaps:
+        consult(sheet.sample, swings.logs, overlap, marks[overlap.series], sheet.marks, evidence)
+        _add_profiles(sheet, overlap, scopes, swings, evidence)
+        evidence.rises[overlap.slots] = sheet.rises
+    found = fit(repaired, swings, evidence, rules).found
+    alone = np.flatnonzero(
+        found.flagged & (evidence.normal >= FEWEST_PEERS) & (2 * evidence.normal > evidence.heard)
+    )
+    notes = dict(
+        zip(alone.tolist(), map(NORMAL_PEERS.__getitem__, evidence.normal[alone].tolist()), strict=True)
+    )
+
+    # A member keeps its own variation, unless it was lost or is an outlier even so.
+    plain = repaired.values[slots]
+    target = np.where(found.flagged[slots] | np.isnan(plain), found.expected[slots], plain)
+    changed = (as_sold(grid, slots, target) != values) & ((factor > 0) | (values == 0))
+    slots, causes = slots[changed], [_note(incident) for incident in incidents]
+    found.expected[slots] = found.lower[slots] = found.upper[slots] = target[changed]
+    found.flagged[slots] = True
+    struck = dict(zip(slots.tolist(), map(causes.__getitem__, which[changed].tolist()), strict=True))
+    return replace(found, notes=notes | found.notes | struck)
+
+
+def _struck(
+    grid: Grid, overlaps: list[tuple[Sheet, Overlap]], scopes: list[list[Scope]]
+) -> tuple[Ints, list[Incident], Ints]:
+    """The slots inside incidents, those incidents, and each slot's position among them."""
+    incidents: dict[Incident, int] = {}
+    which = np.full(len(grid.values), -1)
+    for sheet, overlap in overlaps:
+        if not sheet.incidents:
+            continue
+        places = zip(*(each.tolist() for each in overlap[1:5]), strict=True)
+        for series, start, column, length in places:
+            own = (one for each in scopes for one in sheet.incidents_by_scope.get(each[series], ()))
+            for incident in sorted(own, key=lambda incident: incident.series):  # the widest has the last word
+                first, stop = max(incident.start - column, 0), min(incident.stop - column, length)
+                if first < stop:
+                    which[start + first : start + stop] = incidents.setdefault(incident, len(incidents))
+    slots = np.flatnonzero((which >= 0) & (grid.values >= 0))
+    return slots, list(incidents), which[slots]
+
+
+def _add_profiles(
+    sheet: Sheet, overlap: Overlap, scopes: list[list[Scope]], swings: Swings, evidence: Evidence
+) -> None:
+    """After the peers' row of `others`, one for the whole table and one for each of a series' groups."""
+    own = swings.logs[overlap.slots] * UNIT
+    own = np.where(np.isfinite(own), own, 0).astype(np.int16)
+    for row, each in zip(evidence.others[1:], scopes, strict=True):
+        groups = np.array([sheet.rows.get(each[at], -1) for at in overlap.series.tolist()], np.int64)
+        cells = overlap.cells(np.maximum(groups, 0))
+        middle = middle_of_others(sheet.profiles[0].take(cells), sheet.profiles[1].take(cells), own)
+        row[overlap.slots] = middle * np.repeat((groups >= 0) / UNIT, overlap.lengths)
+
+
+def _note(incident: Incident) -> str:
+    who = " ".join(incident.scope[0]) if incident.scope else "the whole table"
+    what = f"was at {incident.factor:.2g}x" if incident.factor else "sold nothing"
+    return f"{who}, with {counted(incident.series, 'series')}, {what}"

@@ -1,0 +1,197 @@
+"""Periods in which a whole group was lost, or multiplied by one factor.
+
+A group's pulse is the factor that its members have in common in each period. An incident is a jump in it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from forecastai.core.frequency import DAYS, SEASON, SLACK, YEAR
+from forecastai.core.panel import Days, Flags
+from forecastai.engine.auto.feasts import Calendar, festive, occasions
+from forecastai.engine.auto.judging import FEW_PERIODS
+from forecastai.engine.auto.recurrence import recurring
+from forecastai.engine.auto.zeros import FEW_STOPS, LONGEST_GAP, STOP_RATE
+from forecastai.engine.catalog.middles import middle_of_others, middles, quantile
+
+PULL = 1.5  # deviations: a member that is further from the rest pulls on the pulse no harder
+LOST = 0.05  # a factor under this is a lost feed
+# What lasts longer is a new level or a closure. Days get twice as long, and a loss LONGEST_GAP.
+LONGEST = 5
+SURE = 5.0  # deviations of the pulse
+SURE_TWICE = 2.9  # in each of two periods running
+STILL = 2.0  # for the periods beside those
+LEAST_RISE = 0.5  # as a log: 1.65 times
+LEAST_FALL = 0.4  # to two thirds
+SMALLEST_OF_ALL = 0.55  # 1.7 times, for the whole table, which has no other group to be compared with
+# A faulty load multiplies all members alike, so they scatter around the pulse not much more than usual.
+ALIKE = 1.6
+ALIKE_OF_ALL = 1.1
+GROSS_RISE = 7.0  # times: no feast lifts a whole group so far
+# Feeds seldom fail. Where groups surge more often than this, per period and per group and period, they are
+# products with promotions and seasons of their own.
+SURGES_A_PERIOD = 0.05
+SURGES_A_CELL = 0.003
+SHARED_DOUBT = 0.2  # a move of the whole table differs from group to group by this share of it
+ECHO = 0.6  # a jump is real if the same occasion brought this share of it at other times
+
+
+class Pulse(NamedTuple):
+    """Per period."""
+
+    move: NDArray  # the log of the factor against the members' usual sizes
+    level: NDArray  # how those sizes have moved since the start
+    error: NDArray  # of `move`, if the members' noise were independent
+    misfit: NDArray  # their mean distance from it, in deviations
+    members: NDArray
+    swing: NDArray  # their median swing
+
+
+class Jump(NamedTuple):
+    group: int
+    start: int
+    stop: int
+    factor: float
+
+
+@np.errstate(all="ignore")
+def pulse_of(ratio: NDArray, noise: NDArray, level: NDArray, swings: NDArray) -> Pulse:
+    """Huber's estimate, which is near the members' median if they are dense, and their mean if sparse."""
+    ratio, noise, level = (each.astype(np.float32) for each in (ratio, noise, level))
+    known = np.isfinite(ratio + noise + level)
+    say = np.where(
+        known, 1 / np.fmax(noise, quantile(np.where(known, noise, np.nan), 0.5)), 0
+    )  # none dominates
+    ratio, noise = np.where(known, ratio, 0), np.where(known, noise, np.inf)
+    weight, below, above = say / noise, -PULL * noise, PULL * noise * (1 + noise)
+    move = np.zeros(ratio.shape[1], np.float32)
+    for halving in range(12):
+        pull = (weight * np.minimum(np.maximum(ratio * np.exp(-move) - 1, below), above)).sum(0)
+        move += np.where(pull > 0, np.float32(2.5), np.float32(-2.5)) / 2**halving
+    misfit = (say * np.minimum(np.abs(ratio * np.exp(-move) - 1) / noise, 5)).sum(0) / say.sum(0)
+    steps = np.clip(np.nan_to_num(np.diff(level, prepend=level[:, :1])), -0.3, 0.3)
+    total, members = weight.sum(0), known.sum(0)
+    level = np.nan_to_num((weight * steps).sum(0) / total).cumsum()
+    error = np.sqrt((say**2).sum(0)) / total
+    return Pulse(np.where(members > 1, move, np.nan), level, error, misfit, members, quantile(swings, 0.5))
+
+
+@np.errstate(all="ignore")
+def find_jumps(
+    pulses: list[Pulse], frequency: int, days: tuple[Days, Days], shared: NDArray | None
+) -> list[Jump]:
+    """The incidents of one attribute's groups. `shared` is the table's swing; None if it is the group."""
+    pulse = Pulse(*(np.array(each, np.float32).T for each in zip(*pulses, strict=True)))  # a column a group
+    lost, daily = pulse.move < np.log(LOST), frequency in DAYS
+    move = _against_others(_against_own_level(pulse, LONGEST * (1 + daily)), lost)
+    # A fall is measured by its deviance as a count, which stays finite for a lost feed.
+    fall = np.where(lost, 1, 1 + np.exp(move) * (move - 1))
+    z = np.where((move > 0) & ~lost, move, -np.sqrt(2 * np.abs(fall) + 0 * move)) / pulse.error
+    if not np.isfinite(z).any():
+        return []
+    usual_misfit = ALIKE_OF_ALL if shared is None else ALIKE
+    alike = pulse.misfit <= quantile(pulse.misfit, 0.5) * (usual_misfit + 2 / np.sqrt(pulse.members))
+    gross, lively = move > np.log(GROSS_RISE), _surge_often(move, z, pulse.error)
+    alike = (alike | gross) & (not lively)
+    z = _in_own_deviations(z)
+    if shared is None:
+        closing, rush = (festive(*days, rises)[:, None] for rises in (False, True))
+        alike = gross | (alike & ~closing & ~(rush & (move > 0)))
+        z[lost & closing & daily] = 0
+        closures = np.count_nonzero(lost[1:] & ~lost[:-1]) > FEW_STOPS + STOP_RATE * len(z)
+        z[lost & closures] = 0
+    else:
+        z /= np.where(lost, 1, np.hypot(1, SHARED_DOUBT * shared[:, None] * z / move))
+    z = np.nan_to_num(np.where(alike | lost, z, 0))
+    seeds = np.abs(z) > SURE
+    seeds[1:] |= (z[1:] * z[:-1] > 0) & (np.minimum(np.abs(z[1:]), np.abs(z[:-1])) > SURE_TWICE)
+    seeds &= lost | (
+        np.abs(move) > (SMALLEST_OF_ALL if shared is None else np.where(move > 0, LEAST_RISE, LEAST_FALL))
+    )
+    # A closure may begin or end within a period.
+    closed = lost if daily else lost | np.isnan(pulse.move)
+    seeds[2:] &= lost[2:] | (move[2:] > 0) | ~(closed[1:-1] & closed[:-2])
+    seeds[:-2] &= lost[:-2] | (move[:-2] > 0) | ~(closed[1:-1] & closed[2:])
+    if 1 < len(pulses) < 5:  # where one group is much of the table, the others look wrong beside it
+        seeds &= lost | (pulse.swing / move > 0.5)
+
+    jumps, calendar = [], Calendar(SEASON[frequency], YEAR[frequency], SLACK[frequency], *days)
+    for g in np.flatnonzero(seeds.any(0)).tolist():
+        selling = ~lost[:, g] & (pulse.members[:, g] > 1)
+        for start, stop in _runs(seeds[:, g], np.abs(z[:, g]), np.where(lost[:, g], -9, move[:, g])):
+            size = np.average(move[start:stop, g], weights=pulse.error[start:stop, g] ** -2.0)
+            jump = Jump(g, start, stop, 0.0 if lost[start, g] else float(np.exp(size)))
+            closed = not jump.factor and _silence(selling, start) > (LONGEST_GAP if daily else LONGEST)
+            if not closed and not _recurs(jump, pulse.move[:, g], calendar):
+                jumps.append(jump)
+    return jumps
+
+
+def _against_own_level(pulse: Pulse, side: int) -> NDArray:
+    """The move against the running median of the group's sales, which follows a level that holds."""
+    total, periods = pulse.move + pulse.level, len(pulse.move)
+    window = min(2 * side + 1, periods)
+    usual = np.array([quantile(sliding_window_view(each, window).T, 0.5) for each in total.T]).T
+    usual = usual[np.clip(np.arange(periods) - side, 0, periods - window)]
+    return np.where(usual - pulse.level > np.log(LOST), total - usual, np.nan)
+
+
+def _against_others(move: NDArray, lost: Flags) -> NDArray:
+    """The move without what the other groups did too, as far as they predict it."""
+    low, high = middles(move.T, 3)[:, :, None]
+    others = middle_of_others(low, high, move)
+    move = np.where(others < np.log(LOST), np.nan, move)
+    known = ~np.isnan(move) & ~lost
+    reach = 3 * np.median(np.abs(move[known])) if known.any() else 0
+    theirs, own = (np.clip(each[known], -reach, reach).astype(float) for each in (others, move))
+    follows = float(np.clip((theirs * own).sum() / ((theirs**2).sum() + 1e-9), 0, 1))
+    return np.where(lost, move, move - follows * others)
+
+
+def _surge_often(move: NDArray, z: NDArray, error: NDArray) -> bool:
+    surges = (move > max(0.35, 4 * quantile(error.ravel()[:, None], 0.5)[0])) & (z > 3)
+    allowed = 2 + SURGES_A_PERIOD * len(move) + SURGES_A_CELL * np.count_nonzero(~np.isnan(move))
+    return bool(np.count_nonzero(surges[1:] & ~surges[:-1]) > allowed)
+
+
+def _in_own_deviations(z: NDArray) -> NDArray:
+    """Members' noise is not independent, so the unit is how far a group's pulse really strays."""
+    size, count = np.abs(z), np.count_nonzero(~np.isnan(z), axis=0)
+    own, pooled = (quantile(each, 0.75) / 1.15 for each in (size, size.ravel()[:, None]))
+    z = z / np.maximum(np.sqrt((count * own**2 + 20 * pooled**2) / (count + 20)), 0.7)  # pooled as 20 periods
+    z /= 1 + FEW_PERIODS / count.sum()
+    # On a day when the groups all scatter, it takes more to stand out.
+    return z / np.maximum(quantile(np.abs(z).T, 0.5) / 0.675, 1)[:, None] if z.shape[1] > 3 else z
+
+
+def _runs(seeds: Flags, sureness: NDArray, move: NDArray) -> list[tuple[int, int]]:
+    """Each seed, surest first, with the periods around it that moved much as it did."""
+    runs, free = [], sureness > STILL
+    for t in sorted(np.flatnonzero(seeds).tolist(), key=lambda t: -sureness[t]):
+        if free[t]:
+            unlike = np.flatnonzero(~(free & (np.abs(move - move[t]) < 0.45 * abs(move[t]))))
+            start, stop = (
+                int(unlike[unlike < t].max(initial=-1)) + 1,
+                int(unlike[unlike > t].min(initial=len(move))),
+            )
+            free[start:stop] = False
+            runs.append((start, stop))
+    return sorted(runs)
+
+
+def _silence(selling: Flags, t: int) -> float:
+    """For how many periods around `t` a group sold nothing."""
+    sales = np.flatnonzero(selling)
+    before, after = sales[sales < t], sales[sales > t]
+    return after.min(initial=len(selling)) - before[-1] - 1 if len(before) else np.inf
+
+
+def _recurs(jump: Jump, move: NDArray, calendar: Calendar) -> bool:
+    ratios, size = np.exp(move.astype(float)), np.log(max(jump.factor, LOST))
+    echoes = [
+        recurring(ratios, t, calendar, occasions(), np.sign(size))[0] for t in range(jump.start, jump.stop)
+    ]
+    return all(0 < echo < np.inf and np.log(echo) / size > ECHO for echo in echoes)
