@@ -17,3 +17,9 @@ def within(name: str, figure: float, limit: float) -> bool:
     """Print a figure beside the most that it may be. True when it is within that."""
     print(f"{name}: {figure:.2f}, limit {limit:g}, {'met' if figure <= limit else 'short'}", flush=True)
     return figure <= limit
+
+
+def at_least(name: str, figure: float, least: float) -> bool:
+    """Print a figure beside the least that it may be. True when it reaches that."""
+    print(f"{name}: {figure:.2f}, target {least:g}, {'met' if figure >= least else 'short'}", flush=True)
+    return figure >= least

@@ -12,8 +12,8 @@ from narwhals.typing import IntoDataFrame
 
 from forecastai.core.config_file import SettingsSource, load_settings
 from forecastai.core.errors import InputError
-from forecastai.engine.cleaning import clean_panel
-from forecastai.engine.summary import require_judged, summarise
+from forecastai.engine.incidents.watching import clean_table
+from forecastai.engine.summary import add_incidents, summarise
 from forecastai.transfer.frames import Names, read_events, read_frame
 
 AsOf = dt.date | str | None
@@ -43,9 +43,11 @@ class OutlierDetector:
     ) -> Any:
         """See `forecastai.clean`."""
         rows = read_frame(demand, self.settings.context, Names(id_column, date_column, qty_column))
-        result = clean_panel(rows.panel, self.settings, _date(as_of), read_events(events, rows.panel))
+        result, incidents = clean_table(
+            rows.panel, self.settings, _date(as_of), read_events(events, rows.panel)
+        )
         self.summary = summarise(result.counts)
-        require_judged(result.counts)
+        add_incidents(self.summary, incidents)
         for warning in self.summary["warnings"]:
             warnings.warn(warning, stacklevel=2)
         return rows.with_result(result)

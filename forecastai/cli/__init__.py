@@ -6,7 +6,19 @@ from contextlib import suppress
 
 import click
 
-from forecastai.cli import database, demo, evaluate, events, files, overrides, process, review, run, series
+from forecastai.cli import (
+    database,
+    demo,
+    evaluate,
+    events,
+    files,
+    incidents,
+    overrides,
+    process,
+    review,
+    run,
+    series,
+)
 from forecastai.cli.terminal import plain
 from forecastai.core.ending import settled_code
 from forecastai.core.errors import ForecastaiError, InputError
@@ -48,6 +60,7 @@ outliers.add_command(review.review)
 outliers.add_command(review.plot)
 cli.add_command(events.events)
 cli.add_command(series.series)
+cli.add_command(incidents.incidents)
 cli.add_command(demo.demo)
 
 

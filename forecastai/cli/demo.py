@@ -26,19 +26,24 @@ def demo() -> None:
     from forecastai.demo.run import run_demo
 
     click.echo(
-        "Synthetic demand with planted faults: seasonal, trending, intermittent, new and short series.\n"
+        "Synthetic weekly demand of 12 stores and 10 items, with planted faults and two broken feeds.\n"
     )
     with progress_bars() as progress:
         done = run_demo(progress)
     print_summary(done.summary, as_json=False)
     others = len(done.outliers) - done.found
     click.echo(f"\nIt found {done.found} of {done.planted} planted faults and flagged {others} other points.")
+    click.echo(
+        f"Chocolate and eggs peak before Easter, which is real: {done.easter_kept} of the {done.easter_rows} "
+        "rows of those weeks were kept."
+    )
     click.echo("The largest corrections:\n")
     print_table(SHOWN, [[row[name] for name in SHOWN] for row in done.outliers[:LARGEST]])
     program, first = _program(), done.outliers[0]
     click.echo(f"""
 Try next:
-  {program} outliers list --database-url demo
+  {program} incidents list --database-url demo
+  {program} outliers list --where store=07 --database-url demo
   {program} outliers override {first["unique_id"]} {first["date"]} --keep --database-url demo
   {program} outliers clean your-file.csv --output cleaned.csv
 

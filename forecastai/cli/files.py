@@ -38,7 +38,6 @@ def clean(
     Example:  forecastai outliers clean sales.xlsx --output cleaned.xlsx
     """
     from forecastai.core.config_file import load_config
-    from forecastai.engine.summary import summarise
     from forecastai.files.demand import read_demand
     from forecastai.files.events import read_events
     from forecastai.files.writing import check_target
@@ -51,10 +50,10 @@ def clean(
     tell(demand.understood)
     names = demand.attribute_names(settings.context)
     known = read_events(events, reading.for_events(), tell, names, demand.key) if events else None
-    counts = clean_to_file(demand, output, settings, as_of, known)
+    summary = clean_to_file(demand, output, settings, as_of, known)
     method = {"detection_method": settings.detection_method, "correction_method": settings.corrector}
     files = {"read": demand.understood, "output": str(output)}
-    print_summary({**files, "as_of": as_of.isoformat(), **method, **summarise(counts)}, as_json)
+    print_summary({**files, "as_of": as_of.isoformat(), **method, **summary}, as_json)
     if not as_json:
         click.echo(f"Wrote {plain(str(output))}.")
 

@@ -8,7 +8,7 @@ import click
 from forecastai.cli import options
 from forecastai.cli.summary import print_summary
 from forecastai.cli.terminal import print_json, print_table, progress_bars
-from forecastai.core.errors import HeldBackError
+from forecastai.core.errors import HeldBackError, IncidentError
 
 
 @click.command()
@@ -17,6 +17,7 @@ from forecastai.core.errors import HeldBackError
 @click.option("--series", multiple=True, metavar="ID", help="Only this series. Repeat it for more.")
 @options.as_of_option
 @click.option("--force", is_flag=True, help="Publish even if a guardrail objects.")
+@click.option("--afresh", is_flag=True, help="Judge with no regard to what earlier runs settled.")
 @options.workers_option
 @click.option("--scheduler", metavar="ADDRESS", help="Read and clean on this Dask cluster.")
 @options.json_option
@@ -27,14 +28,15 @@ def run(
     series: tuple[str, ...],
     as_of: dt.date | None,
     force: bool,
+    afresh: bool,
     workers: int | None,
     scheduler: str | None,
     as_json: bool,
 ) -> None:
     """Clean the demand table: write corrected_qty and detected_outliers, and never qty.
 
-    Exits 0 when done, 1 on failure, 2 on bad usage or config, 3 when a guardrail holds the run back, and 4
-    when another run is under way.
+    Exits 0 when done, 1 on failure, 2 on bad usage or config, 3 when a guardrail holds the run back, 4
+    when another run is under way, and 5 when it has published a new incident under fail_on_incident.
 
     \b
     Example:  forecastai outliers run --config config/config.yaml
@@ -52,13 +54,20 @@ def run(
     from forecastai.db.connection import open_database
     from forecastai.nightly import run as pipeline
 
-    chosen = pipeline.RunOptions(as_of, sorted(set(series)) or None, dry_run, force, workers, scheduler)
+    chosen = pipeline.RunOptions(
+        as_of, sorted(set(series)) or None, dry_run, force, workers, scheduler, afresh
+    )
     with open_database(database_url, loaded.database) as target, progress_bars() as progress:
         summary = pipeline.run(target, loaded.outlier_detection, chosen, progress)
     print_summary(summary, as_json)
     if because := " ".join(summary["held_back_because"]):
         held = "A real run would be held back" if dry_run else "Held back"
-        raise HeldBackError(f"{held}: {because} Check the data. If it is right, run again with --force.")
+        raise HeldBackError(
+            f"{held}: {because} The last run's results stand, and new rows have no corrected_qty yet. "
+            "Repair the data and run again. If it is right, run again with --force."
+        )
+    if pipeline.exit_code(summary, loaded.outlier_detection):
+        raise IncidentError("The run is published, but has a new incident: see `forecastai incidents list`.")
 
 
 @click.command()

@@ -58,6 +58,10 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "" if at else "Together", "{date}: {flagged:,} of {series:,} series flagged".format_map(crowd)
     if len(summary["crowded_dates"]) > SHOWN_DATES:
         yield "", "and earlier dates, which --json lists"
+    for at, incident in enumerate(summary["incidents"][:SHOWN_DATES]):
+        yield "" if at else "Incidents", incident["words"]
+    if (more := len(summary["incidents"]) - SHOWN_DATES) > 0:
+        yield "", f"and {more:,} earlier, which --json lists"
     overrides = "{overrides_applied:,} applied, {overrides_stale:,} to review"
     yield from line("Overrides", overrides, "overrides_applied", "overrides_stale")
     if summary.get("status") == "published":

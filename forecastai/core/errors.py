@@ -33,6 +33,12 @@ class BusyError(ForecastaiError):
     exit_code = 4
 
 
+class IncidentError(ForecastaiError):
+    """The run has published, and found a new incident."""
+
+    exit_code = 5
+
+
 def nearest(word: object, valid: Iterable[str]) -> str:
     """The valid word that the user most likely meant."""
     return get_close_matches(str(word).lower(), list(valid), n=1, cutoff=0)[0]

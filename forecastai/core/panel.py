@@ -6,6 +6,7 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -147,6 +148,15 @@ class Events:
                 [np.array([kinds[kind] for kind in each.kinds], np.int64)[each.kind] for each in both]
             ),
         )
+
+
+class Published(NamedTuple):
+    """The rows of a panel that stand as outliers of `auto`, in order, with what they were then."""
+
+    rows: Ints
+    qty: Floats
+    suggested: Floats
+    in_incident: Flags  # it was repaired with its group, and had no margin of its own
 
 
 def row_keys(series: Ints, dates: Days) -> Ints:

@@ -158,6 +158,7 @@ class Guardrail(Section):
     max_volume_moved: Annotated[float, Field(ge=0, allow_inf_nan=False), Number] | None = None
     hold_on_crowded_dates: bool = False
     hold_on_shrink: bool = False
+    fail_on_incident: bool = False
 
 
 class Context(Section):

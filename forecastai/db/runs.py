@@ -14,6 +14,7 @@ from forecastai.version import __version__
 
 Summary = dict[str, Any]
 
+HABIT_RUNS = 200  # half a year of nights, so that a monthly table has a habit too
 # The day before which a run judged. No run can judge beyond the day on which it ran.
 REACH = "least(as_of, started_at::date)"
 
@@ -50,21 +51,22 @@ def close_abandoned(connection: Connection, tables: Tables) -> None:
     connection.execute(tables.sql(update))
 
 
-def last_published(
-    connection: Connection, tables: Tables, series: Sequence[str] | None, settings: dict | None = None
-) -> Summary | None:
-    """The summary of the last published run on this scope.
-
-    With `settings`, it is the last that had those too and that can be compared with a night: a run for a past
-    day, that left most rows out, cannot.
-    """
-    query = """SELECT summary FROM {runs}
-               WHERE status = 'published' AND scope IS NOT DISTINCT FROM {scope}::text[]
-                 AND ({settings}::jsonb IS NULL OR settings - 'guardrail' = {settings}::jsonb - 'guardrail'
-                      AND (summary -> 'rows_unfinished')::bigint * 2 < (summary -> 'rows')::bigint)
+def last_published(connection: Connection, tables: Tables, series: Sequence[str] | None) -> Summary | None:
+    """The summary of the last published run on just these series."""
+    query = """SELECT summary FROM {runs} WHERE status = 'published'
+               AND scope IS NOT DISTINCT FROM {scope}::text[]
                ORDER BY run_id DESC LIMIT 1"""
-    found = connection.execute(tables.sql(query, scope=_scope(series), settings=settings and Jsonb(settings)))
-    return next((summary for (summary,) in found), None)
+    return next((summary for (summary,) in connection.execute(tables.sql(query, scope=_scope(series)))), None)
+
+
+def overdue_habit(connection: Connection, tables: Tables) -> list[tuple[dt.date, int, int]]:
+    """For each newest date that recent runs have seen, the least and most that the next was overdue."""
+    query = """SELECT (summary ->> 'newest_date')::date, min(days), max(days)
+               FROM (SELECT summary, (summary ->> 'days_overdue')::int AS days FROM {runs}
+                     WHERE status = 'published' AND scope IS NULL
+                     ORDER BY run_id DESC LIMIT {runs_back}) recent
+               WHERE summary ->> 'newest_date' IS NOT NULL GROUP BY 1"""
+    return connection.execute(tables.sql(query, runs_back=HABIT_RUNS)).fetchall()
 
 
 def published_until(connection: Connection, tables: Tables, series: Sequence[str] | None) -> dt.date | None:
@@ -76,11 +78,28 @@ def published_until(connection: Connection, tables: Tables, series: Sequence[str
     return connection.execute(tables.sql(query, scope=_scope(series))).fetchall()[0][0]
 
 
-def keep_catalog(connection: Connection, tables: Tables, run_id: int, catalog: bytes) -> None:
-    """Store what a run on every series learned, in place of what the last one did."""
-    update = """UPDATE {runs} SET catalog = CASE WHEN run_id = {run} THEN {catalog} END
-                WHERE run_id = {run} OR catalog IS NOT NULL"""
-    connection.execute(tables.sql(update, run=run_id, catalog=catalog))
+def leave_for_next(
+    connection: Connection, tables: Tables, run_id: int, memory: bytes, catalog: bytes | None
+) -> None:
+    """Store a run's memory and, for one on every series, its catalog, in place of those that they outdate."""
+    forget = """UPDATE {runs} r SET (memory, catalog) = (NULL, NULL) FROM {runs} this
+                WHERE this.run_id = {run} AND r.memory IS NOT NULL
+                  AND (this.scope IS NULL OR r.scope = this.scope)"""
+    connection.execute(tables.sql(forget, run=run_id))
+    table = tables.sql("{runs}").as_string().replace("%", "%%")
+    connection.execute(
+        f"UPDATE {table} SET (memory, catalog) = (%b, %b) WHERE run_id = %s", (memory, catalog, run_id)
+    )
+
+
+def last_memory(
+    connection: Connection, tables: Tables, series: Sequence[str] | None
+) -> tuple[int, bytes] | None:
+    """The id and memory of the last published run on every series, or on just these."""
+    query = """SELECT run_id, memory FROM {runs}
+               WHERE memory IS NOT NULL AND (scope IS NULL OR scope = {scope}::text[])
+               ORDER BY run_id DESC LIMIT 1"""
+    return connection.execute(tables.sql(query, scope=_scope(series)), binary=True).fetchone()
 
 
 def last_catalog(connection: Connection, tables: Tables) -> bytes | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from forecastai.core.panel import to_date
-from forecastai.core.settings import Database, Settings
+from forecastai.core.settings import Database
 from forecastai.db import locks
 from forecastai.db.connection import DEMO, open_database, transaction
 from forecastai.db.decisions.events import store_events
@@ -16,7 +16,7 @@ from forecastai.db.packing import Coded, copy_binary, postgres_days
 from forecastai.db.runs import Summary
 from forecastai.db.schema import migrating
 from forecastai.db.schema.tables import inspect_tables
-from forecastai.demo.sample import synthetic_demand
+from forecastai.demo.sample import SETTINGS, synthetic_demand
 from forecastai.nightly.run import RunOptions, run
 from forecastai.nightly.shard import Progress
 
@@ -27,11 +27,13 @@ class Demo:
     outliers: list[dict[str, Any]]  # ranked
     planted: int
     found: int  # of those planted
+    easter_rows: int
+    easter_kept: int
 
 
 def run_demo(progress: Progress) -> Demo:
     """Start the demo's database afresh, and run the stage on it."""
-    sample, database = synthetic_demand(dt.date.today().year - 1), Database()
+    sample, database = synthetic_demand(dt.date.today()), Database()
     panel = sample.panel
     series = panel.series_of(np.arange(len(panel.values)))
     with open_database(DEMO, database, create=True) as target:
@@ -40,16 +42,19 @@ def run_demo(progress: Progress) -> Demo:
             tables = inspect_tables(connection, database)
             locks.take_run_lock(connection, tables.own_schema)
             empty = """TRUNCATE {demand}, {outliers}, {runs}, {overrides}, {history}, {decisions},
-                       {events}, {attributes} RESTART IDENTITY"""
+                       {events}, {attributes},
+                       {incidents} RESTART IDENTITY"""
             connection.execute(tables.sql(empty))
             fill = tables.sql("COPY {demand} (unique_id, date, qty) FROM STDIN (FORMAT binary)")
             with connection.cursor().copy(fill) as copy:
                 copy.write(copy_binary([Coded(panel.ids, series), postgres_days(panel.dates), panel.values]))
             store_events(connection, tables, sample.events)
-        summary = run(target, Settings(), RunOptions(), progress)
+        summary = run(target, SETTINGS, RunOptions(), progress)
         with transaction(target) as connection:
             outliers = list_outliers(connection, tables, Filters())
-    planted = {(panel.ids[series[row]], to_date(panel.dates[row])) for row in np.flatnonzero(sample.planted)}
-    return Demo(
-        summary, outliers, len(planted), sum((row["unique_id"], row["date"]) in planted for row in outliers)
+    flagged = {(row["unique_id"], row["date"]) for row in outliers}
+    planted, easter = (
+        {(panel.ids[series[row]], to_date(panel.dates[row])) for row in np.flatnonzero(rows)}
+        for rows in (sample.planted, sample.easter & ~sample.planted)
     )
+    return Demo(summary, outliers, len(planted), len(planted & flagged), len(easter), len(easter - flagged))

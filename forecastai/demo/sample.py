@@ -1,70 +1,65 @@
-"""Synthetic demand for the demo: a small catalogue with faults planted in it. None of it is real."""
+"""Synthetic demand for the demo: a small chain of stores, with faults planted in it. None of it is real."""
 
+import datetime as dt
 from dataclasses import dataclass
 
 import numpy as np
 
-from forecastai.core.panel import Events, Flags, Floats, Panel, offsets_of
+from forecastai.core import public_holidays
+from forecastai.core.panel import Events, Flags, Panel, Scope, to_day
+from forecastai.core.settings import Context, Settings
 
-SEED = 7
-FAULT_SHARE = 0.012
+SEED, WEEKS, FAULT_SHARE = 7, 156, 0.008
+STORES = [f"{number:02}" for number in range(1, 13)]
+# Each item's weekly sales in an average store, its summer swing, its yearly growth, and its lift at Easter.
+ITEMS = {
+    "bread": (900, 0.0, 0.0, 0.3),
+    "butter": (400, -0.1, 0.0, 0.6),
+    "chocolate": (300, -0.3, 0.05, 2.5),
+    "coffee": (350, -0.1, 0.1, 0.2),
+    "eggs": (600, 0.0, 0.0, 1.5),
+    "ice-cream": (200, 0.6, 0.0, 0.2),
+    "oat-milk": (150, 0.0, 0.4, 0.0),
+    "soup": (180, -0.5, -0.1, 0.0),
+    "tea": (120, -0.3, 0.0, 0.0),
+    "saffron": (0.5, 0.0, 0.0, 0.0),
+}
+PROMOTED, DOUBLED_STORE, LOST_STORE = "coffee", "07", "03"
+SETTINGS = Settings(holidays="DE", week_label="start", context=Context(id_format="{store}/{item}"))
 
 
 @dataclass(frozen=True)
 class Sample:
     panel: Panel
     planted: Flags  # per row
+    easter: Flags  # per row: the week before Easter Sunday, whose peak is real
     events: Events
 
 
-def synthetic_demand(last_year: int) -> Sample:
-    """Seasonal, trending, intermittent, new, short and promoted series, ending with `last_year`."""
+def synthetic_demand(today: dt.date) -> Sample:
+    """Three years of weeks up to the last that is over, in which one store's feed was loaded twice."""
     rng = np.random.default_rng(SEED)
-    end = np.datetime64(f"{last_year + 1}-01", "M")
-    months = (end - np.arange(60, 0, -1)).astype("datetime64[D]")
-    weeks = np.busday_offset(end.astype("datetime64[D]"), -2, "forward", "Mon") - 7 * np.arange(155, -1, -1)
-    t, w = np.arange(len(months)), np.arange(len(weeks))
+    weeks = (to_day(today) - today.weekday() - 7 * np.arange(WEEKS, 0, -1)).astype(np.int32)
+    years = (public_holidays.in_year("DE", year) for year in range(today.year - 3, today.year + 1))
+    good_fridays = [to_day(date) for year in years for date, name in year.items() if name == "Good Friday"]
+    easter, promoted = np.isin(weeks + 4, good_fridays), rng.random(WEEKS) < 0.08
 
-    def sales(mean: Floats, noise: float) -> Floats:
-        return rng.poisson(mean * rng.lognormal(0, noise, len(mean))).astype(np.float64)
+    level, swing, growth, lift = np.array(list(ITEMS.values())).T[:, :, None]
+    summer, age = -np.cos(2 * np.pi * (weeks - 15) / 365.25), np.arange(WEEKS) / 52
+    mean = level * (1 + swing * summer) * (1 + growth) ** age * (1 + lift * easter)
+    mean[list(ITEMS).index(PROMOTED), promoted] *= 2.5
+    mean = mean * rng.uniform(0.5, 1.8, (len(STORES), 1, 1))
+    sales = rng.poisson(mean * rng.lognormal(0, 0.07, mean.shape)).astype(np.float64)
 
-    catalogue: dict[str, tuple[np.ndarray, Floats]] = {}
-    promotions: list[tuple[int, np.datetime64]] = []
-    for number in range(1, 21):
-        level = rng.uniform(80, 600)
-        wave = 1 + 0.35 * np.sin(2 * np.pi * (t / 12 + rng.random())) + rng.uniform(0, 1.2) * (t % 12 == 11)
-        catalogue[f"SEASONAL-{number:02}"] = months, sales(level * wave, 0.06)
-        catalogue[f"TRENDING-{number:02}"] = (
-            months,
-            sales(level * (1 + rng.uniform(-0.6, 2) * t / len(t)), 0.06),
-        )
-        catalogue[f"SPARE-{number:02}"] = (
-            months,
-            (rng.random(len(t)) < 0.3) * (1 + sales(np.full(len(t), 3.0), 0.3)),
-        )
-        promoted = rng.random(len(w)) < 0.06
-        promotions += [(len(catalogue), week) for week in weeks[promoted]]
-        summer = 1 + 0.3 * np.sin(2 * np.pi * (w / 52.18 - 0.25))
-        catalogue[f"WEEKLY-{number:02}"] = weeks, sales(level / 4 * summer * (1 + 1.5 * promoted), 0.08)
-        if number <= 8:
-            catalogue[f"NEW-{number:02}"] = (
-                months,
-                sales(level * np.clip((t - rng.integers(38, 48)) / 3, 0, 1), 0.08),
-            )
-            catalogue[f"SHORT-{number:02}"] = months[-4:], sales(np.full(4, level), 0.1)
+    # Rows loaded twice, bulk orders, slipped decimals and lost rows; then two faults of a whole feed.
+    single = (rng.random(sales.shape) < FAULT_SHARE) & (level > 1) & ~promoted & ~easter
+    factor = np.where(single, rng.choice([2, 4, 10, 0], sales.shape, p=[0.3, 0.35, 0.1, 0.25]), 1)
+    factor[STORES.index(DOUBLED_STORE), :, -1] = 2
+    factor[STORES.index(LOST_STORE), :, -20] = 0
 
-    offsets = offsets_of(np.array([len(dates) for dates, _ in catalogue.values()]))
-    dates, values = (np.concatenate(part) for part in zip(*catalogue.values(), strict=True))
-    steady = np.repeat([not name.startswith(("SPARE", "SHORT")) for name in catalogue], np.diff(offsets))
-    spare = np.repeat([name.startswith("SPARE") for name in catalogue], np.diff(offsets))
-    planted = (rng.random(len(values)) < FAULT_SHARE) & (values > 0) & (steady | spare)
-    # Rows loaded twice, bulk orders, slipped decimals and lost feeds.
-    factor = np.where(spare, 30, rng.choice([2, 4, 10, 0], len(values), p=[0.3, 0.35, 0.1, 0.25]))
-    series, starts = (np.array(part) for part in zip(*promotions, strict=True))
-    panel = Panel(
-        list(catalogue), offsets, dates.astype(np.int32), np.where(planted, values * factor, values)
-    )
-    days = starts.astype(np.int32)
-    return Sample(
-        panel, planted, Events(panel.ids, series, days, days + 6, ["promotion"], np.zeros_like(series))
-    )
+    ids = [f"{store}/{item}" for store in STORES for item in ITEMS]
+    panel = Panel(ids, np.arange(len(ids) + 1) * WEEKS, np.tile(weeks, len(ids)), (sales * factor).ravel())
+    scope: Scope = (("item", PROMOTED),)
+    first = np.zeros(promoted.sum(), np.int64)
+    events = Events([scope], first, weeks[promoted], weeks[promoted] + 6, ["promotion"], first)
+    return Sample(panel, (sales * factor != sales).ravel(), np.tile(easter, len(ids)), events)

@@ -89,14 +89,23 @@ def survey(panel: Panel, series: Ints, rules: Rules, as_of: int, table: TableCal
     return Calendars(series, *found)
 
 
+def table_dates(rows_by_day: Counter[int], as_of: int) -> Panel:
+    """The table's usual dates before `as_of`, as one series."""
+    days, rows = (
+        np.array(sorted(item for item in rows_by_day.items() if item[0] < as_of), np.int64).reshape(-1, 2).T
+    )
+    if len(days):
+        usual = np.quantile(
+            rows, 0.5, weights=rows, method="inverted_cdf"
+        )  # the median row's date has so many
+        days = days[RARE_DAY * rows >= usual]
+    return Panel([""], np.array([0, len(days)]), days.astype(np.int32), np.zeros(len(days)))
+
+
 def table_calendar(rows_by_day: Counter[int], rules: Rules, as_of: int) -> TableCalendar:
-    past = sorted((day, rows) for day, rows in rows_by_day.items() if day < as_of)
-    if not past:
+    table = table_dates(rows_by_day, as_of)
+    if not len(table.dates):
         return TableCalendar()
-    days, rows = np.array(past).T
-    usual = np.quantile(rows, 0.5, weights=rows, method="inverted_cdf")  # the median row's date has so many
-    days = days[RARE_DAY * rows >= usual].astype(np.int32)
-    table = Panel([""], np.array([0, len(days)]), days, np.zeros(len(days)))
     found = survey(table, np.zeros(1, np.int64), Rules(week_label=rules.week_label), as_of, TableCalendar())
     return TableCalendar(int(found.frequency[0]), int(found.anchor[0]))
 

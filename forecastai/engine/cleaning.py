@@ -1,6 +1,7 @@
 """The one engine behind every entrance: a panel and settings in, a verdict on each row out."""
 
 import datetime as dt
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 
@@ -30,11 +31,13 @@ def clean_panel(
     workers: int | None = None,
     segment: Ints | None = None,
     catalog: Catalog | None = None,
+    revise: Callable[[Result], None] | None = None,
 ) -> Result:
     """Judge and correct every series, leaving out periods that have not ended before `as_of`.
 
     A caller that already has `assign_segments` of the panel may pass it as `segment`. The `catalog` is what
     was learned from the table that the panel is part of; without one, the panel is the whole table.
+    `revise` may change verdicts before they are counted.
     """
     workers = workers or available_cores()
     catalog = catalog or learn(OnePanel(panel, events, workers), settings, as_of)
@@ -47,6 +50,9 @@ def clean_panel(
     else:
         for task in chunks:
             job.clean(*task)
+    job.result.clear_unjudged()
+    if revise:
+        revise(job.result)
     return job.finish()
 
 
@@ -68,7 +74,6 @@ class _Job:
             self._store(chunk, methods.report_z(grid, grid.actual))
 
     def finish(self) -> Result:
-        self.result.clear_unjudged()
         values, flagged = self.panel.values, np.flatnonzero(self.result.is_outlier)
         moved = np.abs(self.result.corrected[flagged] - values[flagged])
         clipped = self.result.correction[flagged] == CORRECTIONS.index("clip")

@@ -10,7 +10,18 @@ from forecastai.core import public_holidays
 from forecastai.core.event_kinds import PUBLIC_HOLIDAY
 from forecastai.core.frequency import FACTS, WEEKS
 from forecastai.core.jit import kernel
-from forecastai.core.panel import Days, Events, Ints, Panel, Scope, offsets_of, row_keys, to_date, to_day
+from forecastai.core.panel import (
+    Days,
+    Events,
+    Flags,
+    Ints,
+    Panel,
+    Scope,
+    offsets_of,
+    row_keys,
+    to_date,
+    to_day,
+)
 from forecastai.core.series import members
 from forecastai.core.settings import Rules
 from forecastai.engine.calendar import Placement
@@ -76,6 +87,15 @@ class EventIndex:
         values = np.where(hidden, np.nan, grid.actual)
         grid = replace(grid, values=values, event=event, event_kinds=self.kinds, holiday=holiday)
         return Placement(grid, placement.rows, doubt)
+
+    def covers(self, series: Ints, first_days: Days, last_days: Days) -> Flags:
+        """Whether a declared event overlaps each of these periods, which need not have a row."""
+        found, none = np.full(len(series), -1), np.zeros(len(series), np.int64)
+        for layer in self.layers.values():
+            audience = self.offsets[layer[series]], self.offsets[layer[series] + 1]
+            periods = np.arange(len(series) + 1), first_days, last_days
+            cover(*periods, none, False, *audience, self.starts, self.ends, self.kind, found)
+        return found >= 0
 
     def _strongest(self, placement: Placement, rank: Ints, earlier: Ints, by_end: bool) -> Ints:
         """Per slot, the highest rank of the kinds that cover it, or -1."""

@@ -1,11 +1,12 @@
 """Counts as users see it: plain figures, and the warnings that they call for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from forecastai.core.errors import InputError
+from forecastai.core.incident import Incident
 from forecastai.core.panel import to_date
 from forecastai.core.wording import counted
 from forecastai.engine.counts import Counts
@@ -15,6 +16,7 @@ MANY_IN_EVENTS = 0.75  # of judged points: promotions take up to half
 # A date is crowded when a fifth of its series are flagged, several times the rate of other dates.
 CROWDED_SHARE, CROWDED_RATIO, CROWDED_SERIES = 0.2, 3.0, 5
 MAX_NAMED = 20  # series or dates in one list
+MAX_INCIDENTS = 500  # in a summary, which is stored with each run
 
 
 def crowded_dates(counts: Counts) -> list[dict[str, Any]]:
@@ -75,6 +77,22 @@ def summarise(counts: Counts) -> dict[str, Any]:
         "crowded_dates": crowded_dates(counts)[:MAX_NAMED],
         "warnings": warnings(counts),
     }
+
+
+def add_incidents(summary: dict[str, Any], incidents: Sequence[Incident], first_sight: bool = True) -> None:
+    """List those that are not over, and warn of the news. At `first_sight` of a table, old ones are none."""
+    listed = sorted(
+        (one for one in incidents if one.status != "resolved"), key=lambda one: one.last_date, reverse=True
+    )
+    news = [
+        f"Incident {one.id}: " * bool(one.id) + one.words
+        for one in listed
+        if not one.decision and (one.status == "believed" or (one.new and (one.current or not first_sight)))
+    ]
+    summary |= {"incidents": [one.as_json() for one in listed[:MAX_INCIDENTS]], "incidents_warned": len(news)}
+    if len(news) > MAX_NAMED:
+        news[MAX_NAMED:] = [f"There are {len(news) - MAX_NAMED:,} more new incidents."]
+    summary["warnings"][:0] = news
 
 
 def warnings(counts: Counts) -> list[str]:

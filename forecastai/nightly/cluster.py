@@ -10,17 +10,14 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.core.panel import Events, Panel
 from forecastai.db.connection import Connection, explained, transaction
 from forecastai.db.read.series import rows_by_day
-from forecastai.nightly.shard import A, Job, Outcome, Progress, Shard, read_shard
+from forecastai.nightly.shard import A, Job, Knowledge, Outcome, Progress, Shard, read_shard
 from forecastai.version import __version__
-
-if TYPE_CHECKING:
-    from forecastai.engine.catalog.catalog import Catalog
 
 WORKER_WAIT = 30  # seconds that the cluster may be without any worker
 POLL = 0.05  # seconds
@@ -43,9 +40,9 @@ class Cluster:
     def gather(self, work: Callable[[Panel, Events | None], A]) -> A:
         return self._each("learn", partial(Shard.gather, work=work))
 
-    def clean(self, catalog: Catalog, connection: Connection) -> Outcome:
+    def clean(self, knowledge: Knowledge, connection: Connection) -> Outcome:
         """Each worker stages on a connection of its own."""
-        return self._each("clean", partial(_clean, catalog=catalog))
+        return self._each("clean", partial(_clean, knowledge=knowledge))
 
     def _each(self, phase: str, step: Callable[[Shard], A]) -> A:
         workers, futures = _workers(self.client, self.address), []
@@ -105,9 +102,9 @@ def _on_shard(step: Callable[[Shard], A], job: Job, threads: int, number: int, o
         return step(shard)
 
 
-def _clean(shard: Shard, catalog: Catalog) -> Outcome:
+def _clean(shard: Shard, knowledge: Knowledge) -> Outcome:
     with transaction(shard.job.target) as connection:
-        return shard.clean(catalog, connection)
+        return shard.clean(knowledge, connection)
 
 
 def _workers(client: Any, address: str) -> dict[str, int]:

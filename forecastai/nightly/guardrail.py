@@ -1,12 +1,17 @@
-"""Deciding whether a run looks too different from the last one to publish."""
+"""Deciding whether publishing a run would destroy good work."""
 
 import datetime as dt
 
+import numpy as np
+
 from forecastai.core.settings import Guardrail
 from forecastai.db.runs import Summary
+from forecastai.engine.memory import ENTRY, Ledger, Memory
 
-# A jump is both large against the baseline and large in itself, on enough rows not to be chance.
-JUMP_RATIO, JUMP_POINTS, JUMP_ROWS = 2.0, 0.05, 1000
+FEWEST_ROWS = 1000  # in a smaller table, a large change may well be meant
+RESCALED = 1.3  # times a series' mean, up or down: no ordinary restatement moves a whole history so far
+# A jump in the share of corrected rows is both large against the last run's and large in itself.
+JUMP_RATIO, JUMP_POINTS = 2.0, 0.05
 
 
 def shrinkage(now: Summary, last: Summary | None) -> str | None:
@@ -15,27 +20,46 @@ def shrinkage(now: Summary, last: Summary | None) -> str | None:
     return None
 
 
-def _mostly_repeated(summary: Summary) -> bool:
-    # Runs of 0.1.0 skipped every such series, and stored no total.
-    skipped = summary["series_skipped"].get("repeated_dates", 0)
-    return 2 * summary.get("series_with_repeated_dates_total", skipped) > summary["series"]
+def damage(memory: Memory, history: Ledger, whole: bool) -> str | None:
+    """What has happened to the history that the last run saw. `history` is its sample as it is now.
 
-
-def objections(now: Summary, baseline: Summary | None, last: Summary | None, limits: Guardrail) -> list[str]:
-    """Reasons to hold the run back.
-
-    `last` is the last published run on the same scope, and `baseline` the last with the same settings too.
+    Events, overrides and settings change no quantity, so they cannot be taken for damage.
     """
+    then = memory.ledger if whole else memory.ledger[np.isin(memory.ledger["mark"], history["mark"])]
+    now = np.zeros(len(then), ENTRY)
+    now[np.searchsorted(then["mark"], history["mark"])] = history
+    with np.errstate(all="ignore"):
+        factor = (now["volume"] / now["rows"]) / (then["volume"] / then["rows"])
+    wiped = 2 * now["rows"] < then["rows"]
+    zeroed, scaled = (
+        ~wiped & (factor == 0),
+        ~wiped & (factor > 0) & ((factor > RESCALED) | (factor < 1 / RESCALED)),
+    )
+    rows = [int(then["rows"][struck].sum()) for struck in (wiped, zeroed, scaled)]
+    if 2 * sum(rows) > then["rows"].sum():
+        size = f"{np.median(factor[scaled]):.2g}" if scaled.any() else ""
+        what = ("is gone or NULL", "has been set to 0", f"is now {size} times what it was")[
+            int(np.argmax(rows))
+        ]
+        return f"Most of the history {what} since run {memory.run_id}."
+
+    same = then["rules"] == now["rules"]
+    before, after = (
+        ledger["changed"][same].sum() / max(ledger["rows"][same].sum(), 1) for ledger in (then, now)
+    )
+    if 2 * same.sum() > len(same) and after > JUMP_RATIO * before and after > before + JUMP_POINTS:
+        return f"{after:.1%} of the history would be corrected, against {before:.1%} at run {memory.run_id}."
+    return None
+
+
+def objections(now: Summary, last: Summary | None, damaged: str | None, limits: Guardrail) -> list[str]:
+    """Reasons to hold the run back. `last` is the last published run on the same series."""
     found, share = [], now["changed_share"]
-    if baseline and now["rows"] >= JUMP_ROWS:
-        before = baseline["changed_share"]
-        if share > JUMP_RATIO * before and share > before + JUMP_POINTS:
-            found.append(
-                f"{share:.1%} of rows would be corrected, against {before:.1%} at run {baseline['run_id']}."
-            )
-        # A load that ran twice repeats a date in every series, and doubles its demand downstream.
-        if _mostly_repeated(now) and not _mostly_repeated(baseline):
+    if max(now["rows"], last["rows"] if last else 0) >= FEWEST_ROWS:
+        if last and _mostly_repeated(now) and not _mostly_repeated(last):
             found.append("Most series now have two rows for one date, as after a load that ran twice.")
+        elif damaged:
+            found.append(damaged)
     if limits.max_changed_share is not None and share > limits.max_changed_share:
         found.append(f"{share:.2%} of rows would be corrected, over guardrail.max_changed_share.")
     if limits.max_volume_moved is not None and now["volume_moved"] > limits.max_volume_moved:
@@ -57,3 +81,9 @@ def look_back(as_of: dt.date, published_until: dt.date | None, today: dt.date) -
             "corrections. --dry-run looks back without publishing."
         )
     return None
+
+
+def _mostly_repeated(summary: Summary) -> bool:
+    # Runs of 0.1.0 skipped every such series, and stored no total.
+    skipped = summary["series_skipped"].get("repeated_dates", 0)
+    return 2 * summary.get("series_with_repeated_dates_total", skipped) > summary["series"]

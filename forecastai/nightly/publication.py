@@ -1,6 +1,7 @@
 """The last step of a run: writing what its shards staged, and making sure of the outcome."""
 
-from collections.abc import Iterator
+import datetime as dt
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 
@@ -9,10 +10,13 @@ from psycopg import sql
 from psycopg.sql import Composable
 
 from forecastai.core.errors import ForecastaiError
+from forecastai.core.incident import Incident
 from forecastai.db import locks
 from forecastai.db.connection import Connection
 from forecastai.db.decisions.attributes import record_series
-from forecastai.db.publish.checking import Extent, check, outliers_without_rows, refusal
+from forecastai.db.decisions.incident_rows import apply_decision
+from forecastai.db.decisions.incidents import known_incidents, store_incidents
+from forecastai.db.publish.checking import Extent, check, demand_checksum, outliers_without_rows, refusal
 from forecastai.db.publish.late_rows import admit_late_rows
 from forecastai.db.publish.publishing import Publisher
 from forecastai.db.publish.snapshots import Snapshot
@@ -40,7 +44,7 @@ def publish(
         thread_pool(1, [snapshot.connection]) as pool,
         nullcontext() if last_try else connection.transaction() as savepoint,
     ):
-        judged_demand = pool.submit(snapshot.checksum, tables, job.series)
+        judged_demand = pool.submit(demand_checksum, snapshot.connection, tables, job.series)
         locks.wait_for(connection, locks.WRITING, tables.own_schema)
         respell_records(connection, tables)
         judged = collect(connection, tables, job.run_id, job.series, outcome.shards, outcome.rows_staged)
@@ -56,7 +60,7 @@ def publish(
     if fault == "outliers":
         raise refusal(connection, tables, fault)
     if last_try:
-        late = admit_late_rows(job.target, publisher)
+        late = admit_late_rows(publisher, snapshot.connection, job.target.settings)
         return counts | {"rows_written": written.rows_written + late, "rows_late": late}
     if snapshot.is_current(connection, tables, job.series, judged_demand.result()):
         raise refusal(connection, tables, fault)
@@ -84,3 +88,14 @@ def require_visible_outliers(connection: Connection, job: Job) -> None:
             f"those of {hidden!r}, so nothing was changed. Let this role see them. If they were deleted, "
             "run with --force."
         )
+
+
+def record_incidents(connection: Connection, job: Job, incidents: Sequence[Incident]) -> list[Incident]:
+    """Store them, and carry each decision on to the rows that its incident has gained."""
+    assert job.run_id
+    ends = {incident.id: incident.last_date for incident in known_incidents(connection, job.tables)}
+    stored = store_incidents(connection, job.tables, job.run_id, incidents)
+    for incident in stored:
+        if incident.decision and incident.last_date > ends[incident.id]:
+            apply_decision(connection, job.tables, incident, since=ends[incident.id] + dt.timedelta(1))
+    return stored

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 import psycopg
 
 from forecastai.core.cores import available_cores
-from forecastai.core.errors import BusyError, ForecastaiError, HeldBackError, InputError
+from forecastai.core.errors import BusyError, ForecastaiError, HeldBackError, IncidentError, InputError
 from forecastai.core.settings import Settings
 from forecastai.db import locks, runs
 from forecastai.db.connection import Connection, Target, explained, mark_last, transaction
@@ -26,11 +26,12 @@ from forecastai.db.schema.corrected_view import keep_view_current
 from forecastai.db.schema.obstacles import may_hide_rows, obstacle_to_a_run
 from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables, inspect_tables
-from forecastai.engine.summary import require_judged, summarise
+from forecastai.engine.summary import add_incidents, require_judged, summarise
 from forecastai.nightly import guardrail
 from forecastai.nightly.cluster import Cluster, open_cluster
-from forecastai.nightly.publication import DisturbedError, publish, require_visible_outliers
-from forecastai.nightly.shard import Job, Outcome, Progress, Shard, read_shard, silent
+from forecastai.nightly.judging import Judgement, judge
+from forecastai.nightly.publication import DisturbedError, publish, record_incidents, require_visible_outliers
+from forecastai.nightly.shard import Job, Progress, Shard, read_shard, silent
 
 MAX_DEFAULT_WORKERS = 8  # each takes a connection and a batch's memory
 TRIES = 3  # to judge the demand and publish before it changes again
@@ -45,6 +46,7 @@ class RunOptions:
     force: bool = False
     workers: int | None = None
     scheduler: str | None = None
+    afresh: bool = False
 
 
 def run(target: Target, settings: Settings, options: RunOptions, progress: Progress = silent) -> Summary:
@@ -53,12 +55,19 @@ def run(target: Target, settings: Settings, options: RunOptions, progress: Progr
     try:
         with explained(target), transaction(target) as connection:
             summary = stage.run(connection)
-            mark_last(connection, HeldBackError.exit_code if summary["held_back_because"] else 0)
+            mark_last(connection, exit_code(summary, settings))
         return summary
     except BaseException as error:
         with suppress(ForecastaiError, psycopg.Error):  # the next run closes a record that we cannot
             stage.record_failure(error)
         raise
+
+
+def exit_code(summary: Summary, settings: Settings) -> int:
+    if summary["held_back_because"]:
+        return HeldBackError.exit_code
+    fails = settings.guardrail.fail_on_incident and summary["status"] == "published"
+    return IncidentError.exit_code if fails and summary["incidents_warned"] else 0
 
 
 class _Run:
@@ -112,8 +121,10 @@ class _Run:
         else:
             tables, series = require_series(snapshot.connection, tables, series)
         job = Job(self.target, tables, snapshot.name, self.settings, self.as_of, series, self.run_id)
-        outcome, catalog = self._judge(connection, job, snapshot)
-        summary = self._summarise(connection, job, outcome)
+        with self._read(job, snapshot) as shards:
+            judgement = judge(connection, job, shards, self.options.afresh)
+        outcome, incidents = judgement.outcome, judgement.incidents
+        summary = self._summarise(connection, job, judgement)
         judged = time.perf_counter()
 
         if summary["status"] == "published":
@@ -122,8 +133,15 @@ class _Run:
             self.progress("publish", 1, 1)
             if not tables.writable:
                 keep_view_current(connection, tables)
+            knowledge, run_id = judgement.knowledge, summary["run_id"]
+            memory, catalog = outcome.traces.memory(run_id, knowledge.newest).to_bytes(), None
             if series is None:
-                runs.keep_catalog(connection, tables, summary["run_id"], catalog)
+                incidents, catalog = (
+                    record_incidents(connection, job, incidents),
+                    knowledge.catalog.to_bytes(),
+                )
+            runs.leave_for_next(connection, tables, run_id, memory, catalog)
+        add_incidents(summary, incidents, first_sight=not (judgement.last and "incidents" in judgement.last))
         ended, read = time.perf_counter(), outcome.seconds_reading
         seconds = {
             "read": read,
@@ -147,21 +165,6 @@ class _Run:
             runs.record_end(connection, tables, self.run_id, summary["status"], summary, why)
         return summary
 
-    def _judge(self, connection: Connection, job: Job, snapshot: Snapshot) -> tuple[Outcome, bytes]:
-        """Clean and stage every series. Also returns what is known of the whole catalog."""
-        with self._read(job, snapshot) as shards:
-            from forecastai.engine.catalog.catalog import Catalog  # not sooner: see db.packing
-            from forecastai.engine.catalog.learning import learn
-
-            stored = None if job.series is None else runs.last_catalog(connection, job.tables)
-            catalog = (stored and Catalog.from_bytes(stored)) or learn(shards, job.settings, job.as_of)
-            outcome = shards.clean(catalog, connection)
-        if not outcome.counts.rows:
-            raise ForecastaiError(
-                f"{job.tables.demand.label} in {self.target.name} has no demand. Load some first."
-            )
-        return outcome, catalog.to_bytes()
-
     def _read(self, job: Job, snapshot: Snapshot) -> AbstractContextManager[Shard | Cluster]:
         options = self.options
         if options.scheduler:
@@ -169,9 +172,9 @@ class _Run:
         workers = options.workers or min(available_cores(), MAX_DEFAULT_WORKERS)
         return read_shard(job, snapshot.connection, workers, self.progress)
 
-    def _summarise(self, connection: Connection, job: Job, outcome: Outcome) -> Summary:
+    def _summarise(self, connection: Connection, job: Job, judgement: Judgement) -> Summary:
         """The summary before anything is written, with the guardrail's say."""
-        options, tables = self.options, job.tables
+        options, tables, outcome = self.options, job.tables, judgement.outcome
         summary = {
             "status": "dry_run" if options.dry_run else "published",
             "run_id": self.run_id,
@@ -182,6 +185,7 @@ class _Run:
             "correction_method": self.settings.corrector,
             **summarise(outcome.counts),
             "rows_without_key": outcome.rows_without_key,
+            **judgement.freshness,
             **NOTHING_WRITTEN,
         }
         warnings = summary["warnings"]
@@ -193,9 +197,9 @@ class _Run:
                 f"Row-level security may hide rows of {tables.demand.label}, which are not cleaned."
             )
 
-        last = runs.last_published(connection, tables, options.series)
-        baseline = runs.last_published(connection, tables, options.series, self.recorded)
-        objections = guardrail.objections(summary, baseline, last, self.settings.guardrail)
+        last, memory = judgement.last, judgement.knowledge.memory
+        damaged = guardrail.damage(memory, outcome.traces.history, job.series is None) if memory else None
+        objections = guardrail.objections(summary, last, damaged, self.settings.guardrail)
         if (shrunk := guardrail.shrinkage(summary, last)) and shrunk not in objections:
             warnings.append(shrunk)
         reached = runs.published_until(connection, tables, job.series)

@@ -26,12 +26,15 @@ from forecastai.db.read.scans import NO_PAGE
 from forecastai.db.schema.tables import Tables
 from forecastai.db.threads import in_order
 from forecastai.engine.counts import Counts
+from forecastai.engine.memory import Memory, Traces
 from forecastai.engine.result import CORRECTIONS, METHODS, Result
 from forecastai.engine.segments import assign_segments
 
 if TYPE_CHECKING:  # these load numba, which is left until the server is reading
     from forecastai.engine.catalog.batches import Addable
     from forecastai.engine.catalog.catalog import Catalog
+    from forecastai.engine.incidents.census import Census
+    from forecastai.engine.incidents.periods import Periods
 
 MANY_LAPSED = 0.05  # of rows: past this, as after a restated load, a scan finds them faster than their places
 
@@ -56,9 +59,22 @@ class Job:
     run_id: int | None  # None stages nothing
 
 
+@dataclass(frozen=True)
+class Knowledge:
+    """What a shard is told of the whole table and of the last run, before it cleans."""
+
+    catalog: Catalog
+    periods: Periods | None  # None takes no census
+    newest: int  # the date of the table's last finished period
+    memory: Memory | None
+    afresh: bool
+
+
 @dataclass
 class Outcome:
-    counts: Counts = field(default_factory=Counts)
+    counts: Counts
+    census: Census
+    traces: Traces
     shards: int = 0
     rows_without_key: int = 0
     rows_staged: int = 0
@@ -70,6 +86,8 @@ class Outcome:
 
     def add(self, other: Outcome) -> None:
         self.counts.add(other.counts)
+        self.census.add(other.census)
+        self.traces.add(other.traces)
         self.shards += other.shards
         self.rows_without_key += other.rows_without_key
         self.rows_staged += other.rows_staged
@@ -101,32 +119,49 @@ class Shard:
         self._each("learn", on_part, lambda found: total[0].add(found) if total else total.append(found))
         return total[0]
 
-    def clean(self, catalog: Catalog, connection: Connection) -> Outcome:
+    def clean(self, knowledge: Knowledge, connection: Connection) -> Outcome:
         """Stage the rows that publishing needs on `connection`, in place of any from an earlier try."""
         from forecastai.engine.cleaning import clean_panel
+        from forecastai.engine.incidents.census import Census, take_census
+        from forecastai.engine.settling import Settling
 
         job, reader = self.job, self.reader
         stage = Stage(connection, job.tables, job.run_id, reader.request.shard) if job.run_id else None
         threads = max(self.workers // len(reader.parts()), 1)
 
         def on_part(part: range) -> Outcome:
-            batch = reader.load(part)
-            result = clean_panel(batch.panel, job.settings, job.as_of, batch.events, threads, catalog=catalog)
-            outcome = Outcome(result.counts)
+            batch, memory = reader.load(part), knowledge.memory
+            assert batch.published is not None
+            panel = described(batch.panel, job.settings.context)
+            settling = Settling(panel, job.settings, batch.published, None if knowledge.afresh else memory)
+            result = clean_panel(
+                panel,
+                job.settings,
+                job.as_of,
+                batch.events,
+                threads,
+                catalog=knowledge.catalog,
+                revise=settling.revise,
+            )
+            census = take_census(
+                panel, batch.events, result, job.settings.context, knowledge.periods, settling.news
+            )
+            outcome = Outcome(result.counts, census, Traces.of(settling, result, knowledge.newest, memory))
             if stage:
-                judged, lapsed = _judged_rows(batch.panel, result, reader.standing(part, batch.panel))
+                judged, lapsed = _judged_rows(panel, result, reader.standing(part, panel))
                 stage.add(judged)
                 outcome.rows_staged = len(judged.date)
-                outcome.attributes += filter(
-                    None, [describe_series(described(batch.panel, job.settings.context))]
-                )
-                if len(lapsed) > MANY_LAPSED * len(batch.panel.values):
+                outcome.attributes += filter(None, [describe_series(panel)])
+                if len(lapsed) > MANY_LAPSED * len(panel.values):
                     outcome.first_loose_page = int(lapsed.min()) >> 16
                 else:
                     outcome.lapsed.append(lapsed)
             return outcome
 
         total = Outcome(
+            Counts(),
+            Census(),
+            Traces(),
             shards=1,
             rows_without_key=reader.rows_without_key,
             first_loose_page=reader.first_bare_page,

@@ -4,16 +4,16 @@ import datetime as dt
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from forecastai.core.panel import Events, Ints
 from forecastai.core.settings import Settings
-from forecastai.engine.cleaning import clean_panel
-from forecastai.engine.counts import Counts
+from forecastai.engine.incidents.watching import clean_table
 from forecastai.engine.result import METHODS, Result
-from forecastai.engine.summary import require_judged
+from forecastai.engine.summary import add_incidents, summarise
 from forecastai.files.demand import Demand
 from forecastai.files.formats.cells import as_numbers
 from forecastai.files.inference.context import ATTRIBUTE
@@ -24,12 +24,14 @@ BATCH_ROWS = 200_000  # written at a time, so the output never doubles the memor
 
 def clean_to_file(
     demand: Demand, output: Path, settings: Settings, as_of: dt.date, events: Events | None
-) -> Counts:
+) -> dict[str, Any]:
+    """Returns the summary."""
     panel, order = demand.to_panel()
-    result = clean_panel(panel, demand.applied_to(settings), as_of, events)
-    require_judged(result.counts)
+    result, incidents = clean_table(panel, demand.applied_to(settings), as_of, events)
     write_batches(_in_file_order(demand, result, order, output), output)
-    return result.counts
+    summary = summarise(result.counts)
+    add_incidents(summary, incidents)
+    return summary
 
 
 def _in_file_order(demand: Demand, result: Result, order: Ints, output: Path) -> Iterator[pl.DataFrame]:

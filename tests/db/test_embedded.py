@@ -61,6 +61,7 @@ def test_the_demo_keeps_apart_from_users_data_and_its_suggestions_work(db, tmp_p
     monkeypatch.setenv("DATABASE_URL", db.url)
     done = cli("demo")
     assert (done.code, "Synthetic" in done.out) == (0, True)
+    assert "Store 07 is at" in done.err
     assert done.out.rstrip().endswith("outliers review --database-url demo")
     for line in done.out.splitlines():
         if "outliers list" in line or "outliers override" in line:

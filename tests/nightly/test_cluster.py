@@ -54,8 +54,9 @@ def test_a_worker_killed_midway_changes_nothing_in_the_result(db, client, on_clu
         assert wait_until(lambda: db.one(WAITING) == 2)  # each worker has read its own shard
         os.kill(next(iter(pids.values())), signal.SIGKILL)
     summary, local = running.result().json, assert_as_a_local_run(db)
-    for key in ("series", "rows", "points_flagged", "points_in_events", "warnings", "overrides_applied"):
+    for key in ("series", "rows", "points_flagged", "points_in_events", "overrides_applied"):
         assert summary[key] == local[key]
+    assert summary["warnings"][summary["incidents_warned"] :] == local["warnings"]
 
 
 @pytest.mark.parametrize("source", ["keyed table", "view"])

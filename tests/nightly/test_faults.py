@@ -174,7 +174,7 @@ def test_a_change_after_the_read_is_judged_again(db, monkeypatch, runs_before, m
         db.run()
     before(monkeypatch, *moment, lambda: db.insert(steady(spikes=[7], name="late")))
     summary = db.run()
-    assert (summary["series"], "judged again" in summary["warnings"][0]) == (2, True)
+    assert (summary["series"], "judged again" in summary["warnings"][-1]) == (2, True)
     assert list(db.outliers().unique_id) == ["A", "A", "late"]
     assert_as_a_fresh_run(db)
 

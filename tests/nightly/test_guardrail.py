@@ -1,9 +1,10 @@
 """Holding a run back, and the record of runs."""
 
+import numpy as np
 import pytest
 
-from forecastai.core.settings import Guardrail
-from forecastai.nightly.guardrail import objections
+from forecastai.engine.memory import ENTRY, Memory
+from forecastai.nightly.guardrail import damage
 from forecastai.version import __version__
 from tests.database import ROOT, config_file
 from tests.samples import panel
@@ -14,22 +15,17 @@ BREAK_FEED = """UPDATE demand_actuals SET qty = qty * 50
 IQR = ("--config", ROOT / "config" / "classic.yaml")
 
 
-@pytest.mark.parametrize(
-    ("before", "now", "rows", "held"),
-    [
-        (0.01, 0.061, 1000, True),
-        (0.01, 0.059, 1000, False),
-        (0.2, 0.39, 1000, False),
-        (0.01, 0.9, 999, False),
-        (None, 0.9, 1000, False),
-    ],
-)
-def test_a_jump_must_both_double_and_rise_five_points(before, now, rows, held):
-    series = {"series": 10, "series_skipped": {}}
-    baseline = before and {"changed_share": before, "run_id": 1, **series}
-    assert (
-        bool(objections({"changed_share": now, "rows": rows, **series}, baseline, None, Guardrail())) == held
-    )
+@pytest.mark.parametrize(("before", "now", "held"), [(10, 61, True), (10, 59, False), (200, 390, False)])
+def test_a_jump_must_both_double_and_rise_five_points(before, now, held):
+    then, history = (np.array([(1, 7, 1000, 5000.0, changed)], ENTRY) for changed in (before, now))
+    assert bool(damage(Memory(1, 0, np.empty(0, int), then), history, True)) == held
+
+
+def test_a_small_table_is_never_held_back(db):
+    db.insert(panel(16))
+    db.run(*IQR)
+    db.sql(BREAK_FEED)
+    assert db.run(*IQR)["status"] == "published"
 
 
 def test_a_jump_is_held_back_until_forced_and_every_run_is_listed(db):
@@ -45,7 +41,7 @@ def test_a_jump_is_held_back_until_forced_and_every_run_is_listed(db):
     assert db.run(*IQR)["status"] == "published"
     listed = db.ok("outliers", "runs", "--json").json
     assert [run["status"] for run in listed] == ["published", "published", "held_back", "published"]
-    assert "would be corrected" in listed[2]["error"]
+    assert "times what it was" in listed[2]["error"]
     assert (listed[2]["version"], listed[2]["settings"]["detection_method"]) == (__version__, "iqr")
     assert "held_back" in db.ok("outliers", "runs").out
 
@@ -59,18 +55,17 @@ def test_a_load_that_ran_twice_does_not_take_back_every_correction(db):
     assert (held.code, "two rows for one date" in held.err, len(db.outliers()) >= 20) == (3, True, True)
 
 
-def test_other_settings_or_another_scope_have_their_own_baseline(db, tmp_path):
-    db.insert(panel())
+def test_a_run_on_some_series_is_compared_on_those(db):
+    db.insert(panel(40))
     db.run(*IQR)
-    db.sql(BREAK_FEED)
-    assert db.run("--config", config_file(tmp_path, detection_method="zscore"))["status"] == "published"
-    assert (
-        db.run(*IQR, *(word for n in range(19) for word in ("--series", f"S{n:03}")))["status"] == "published"
+    db.sql(f"{BREAK_FEED} AND unique_id < 'S019'")
+    broken, sound = (
+        [word for n in numbers for word in ("--series", f"S{n:03}")] for numbers in (range(19), range(20, 39))
     )
-    same = config_file(
-        tmp_path, detection_method="iqr", correction_method="clip", guardrail={"hold_on_shrink": True}
+    assert (db.cli("outliers", "run", *IQR, *broken).code, db.cli("outliers", "run", *IQR, *sound).code) == (
+        3,
+        0,
     )
-    assert db.cli("outliers", "run", "--config", same).code == 3
 
 
 @pytest.mark.parametrize("cap", ["max_changed_share", "max_volume_moved"])

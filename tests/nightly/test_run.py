@@ -179,7 +179,7 @@ def test_extreme_values_and_dates_stop_nothing(db):
 
 def test_the_summary_for_people_names_the_database_and_the_counts(db):
     db.insert(pd.concat([steady(spikes=[5]), steady(3, name="B")]))
-    done = db.ok("outliers", "run")
+    done = db.ok("outliers", "run", "--as-of", "2023-01-01")
     for words in (
         db.name,
         "1 judged (1 monthly), 1 skipped (1 too short)",

@@ -52,11 +52,13 @@ class EventFilters:
         )
 
 
-def store_events(connection: Connection, tables: Tables, events: Events) -> tuple[int, int]:
+def store_events(
+    connection: Connection, tables: Tables, events: Events, incident_id: int | None = None
+) -> tuple[int, int]:
     """Add events, or move the end of one with the same series, start and kind. Returns both counts."""
     locks.wait_for(connection, locks.EVENTS, tables.own_schema)
     columns = "unique_id text, scope text, date date, end_date date, kind text"
-    connection.execute(f"CREATE TEMP TABLE incoming_events ({columns}) ON COMMIT DROP")
+    connection.execute(f"CREATE TEMP TABLE incoming_events ({columns})")
     ids = [name if isinstance(name, str) else "" for name in events.ids]
     scopes = [json.dumps(dict(name)) if isinstance(name, tuple) else "" for name in events.ids]
     scoped = np.array([bool(scope) for scope in scopes])
@@ -68,7 +70,10 @@ def store_events(connection: Connection, tables: Tables, events: Events) -> tupl
         with connection.cursor().copy("COPY incoming_events FROM STDIN (FORMAT binary)") as copy:
             copy.write(copy_binary([*whom, *days, kinds]))
     set_local(connection, enable_nestloop="off")
-    [(added, changed)] = connection.execute(tables.sql(statement("decisions/store_events")))
+    [(added, changed)] = connection.execute(
+        tables.sql(statement("decisions/store_events"), incident=incident_id)
+    )
+    connection.execute("DROP TABLE incoming_events")
     return added, changed
 
 

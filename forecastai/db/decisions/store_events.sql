@@ -9,7 +9,8 @@ WITH differing AS MATERIALIZED (
 ), changed AS (
     UPDATE {events} e SET end_date = n.end_date FROM differing n WHERE (e.tableoid, e.ctid) = (n.member, n.at)
 ), added AS (
-    INSERT INTO {events} (unique_id, scope, date, end_date, kind)
-    SELECT nullif(unique_id, ''), scope, date, end_date, kind FROM differing WHERE at IS NULL ORDER BY unique_id, date
+    INSERT INTO {events} (unique_id, scope, date, end_date, kind, incident_id)
+    SELECT nullif(unique_id, ''), scope, date, end_date, kind, {incident}::bigint
+    FROM differing WHERE at IS NULL ORDER BY unique_id, date
 )
 SELECT count(*) FILTER (WHERE at IS NULL), count(at) FROM differing

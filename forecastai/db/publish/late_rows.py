@@ -4,16 +4,22 @@ Judging again would never catch up with it. So on a run's last try, rows that ca
 their qty and are left to the next run, provided that all else is as the run meant it.
 """
 
+from psycopg import sql
+
 from forecastai.core.errors import ForecastaiError
-from forecastai.db.connection import Target, transaction
+from forecastai.core.settings import Database
+from forecastai.db.connection import Connection, prepare
 from forecastai.db.publish.checking import Extent, demand_checksum, demand_sum, outliers_without_rows, refusal
 from forecastai.db.publish.publishing import Publisher, plan
 
 MOST_LATE_ROWS = 100_000  # more is a load, which should be judged
 
 
-def admit_late_rows(target: Target, publisher: Publisher) -> int:
-    """Returns how many there were. The transaction may not be in a savepoint."""
+def admit_late_rows(publisher: Publisher, spare: Connection, settings: Database) -> int:
+    """Returns how many there were. The transaction may not be in a savepoint.
+
+    `spare` is a second connection, in a repeatable-read transaction that it has finished with.
+    """
     connection, tables, extent = publisher.connection, publisher.tables, publisher.extent
     find = "SELECT DISTINCT {id}, {day} FROM {demand} d WHERE {among} AND {loose} LIMIT {most}"
     values = {"loose": publisher.loose, "most": MOST_LATE_ROWS + 1}
@@ -32,7 +38,8 @@ def admit_late_rows(target: Target, publisher: Publisher) -> int:
     # One snapshot, seen with our writes and without them, tells what they did from what others did.
     ours = "SELECT pg_export_snapshot(), {sum} FROM {demand} d WHERE {among}"
     [(snapshot, checksum)] = connection.execute(tables.sql(ours, sum=demand_sum(tables), among=extent.demand))
-    with transaction(target, snapshot) as without_us:
-        if demand_checksum(without_us, tables, extent.series) != checksum:
-            raise refusal(connection, tables, "demand")
+    spare.execute(sql.SQL("COMMIT AND CHAIN; SET TRANSACTION SNAPSHOT {}").format(snapshot))
+    prepare(spare, settings)
+    if demand_checksum(spare, tables, extent.series) != checksum:
+        raise refusal(connection, tables, "demand")
     return written

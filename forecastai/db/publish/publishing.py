@@ -71,11 +71,15 @@ class Publisher:
 
     def _write_corrections(self) -> int:
         plan(self.connection, lookups=True)
+        # Expecting few staged rows, the planner would scan a small table of overrides once for each.
+        set_local(self.connection, enable_seqscan="off")
         [(written, placed, due)] = self._execute("write_by_place")
+        set_local(self.connection, enable_seqscan="off" if self.tables.indexed else "on")
         if written < due:
             plan(self.connection, lookups=self.tables.indexed)
             scope = self.tables.in_series(None if self.tables.indexed else self.extent.series)
             written += self._execute("write_by_key", some_moved=written < placed, scope=scope).rowcount
+        set_local(self.connection, enable_seqscan="on")
         return written
 
     def _execute(self, name: str, **values: object) -> Cursor:

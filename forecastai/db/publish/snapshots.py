@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from forecastai.db.connection import Connection, Target, set_local, transaction
-from forecastai.db.publish.checking import Checksum, demand_checksum, demand_sum
+from forecastai.db.connection import Connection, Target, transaction
+from forecastai.db.publish.checking import Checksum, demand_sum
 from forecastai.db.schema.tables import Tables
 
 # TRUNCATE ignores snapshots, so it is locked out first. LOCK TABLE would not take every kind of source.
@@ -17,11 +17,6 @@ class Snapshot:
     name: str  # for other connections to import
     connection: Connection  # one that has
     oldest_writer: str  # every transaction before this one had ended
-
-    def checksum(self, tables: Tables, series: Sequence[str] | None) -> Checksum:
-        """Of the demand as it was judged. It is worked out while a run writes, so it keeps to one core."""
-        set_local(self.connection, max_parallel_workers_per_gather=0)
-        return demand_checksum(self.connection, tables, series)
 
     def is_current(
         self, connection: Connection, tables: Tables, series: Sequence[str] | None, checksum: Checksum

@@ -13,7 +13,17 @@ import numpy as np
 from psycopg.sql import Composed
 
 from forecastai.core.errors import ForecastaiError
-from forecastai.core.panel import FIRST_DAY, LAST_DAY, Events, Floats, Ints, Panel, by_day, row_keys
+from forecastai.core.panel import (
+    FIRST_DAY,
+    LAST_DAY,
+    Events,
+    Floats,
+    Ints,
+    Panel,
+    Published,
+    by_day,
+    row_keys,
+)
 from forecastai.core.series import latest_values
 from forecastai.db.connection import Connection
 from forecastai.db.decisions.attributes import LoadedAttributes
@@ -35,6 +45,7 @@ class Batch:
     panel: Panel
     events: Events | None
     corrected: Floats  # per row, as downstream reads it. Empty in a run.
+    published: Published | None
 
 
 @dataclass(frozen=True)
@@ -146,28 +157,40 @@ class Reader:
             }
         panel, corrected = replace(panel, attributes=attributes), columns.get("corrected", np.empty(0))
         if not (context := self.request.context):
-            return Batch(panel, None, corrected)
+            return Batch(panel, None, corrected, None)
         drivers = {name: columns[f"driver {name}"] for name in context.drivers}
         flags = {kind: np.nan_to_num(columns[f"flag {kind}"]) != 0 for kind in context.events}
         panel = self._loaded.added_to(replace(panel, drivers=drivers, flags=flags), context)
-        return Batch(panel, self._events(part), corrected)
+        return Batch(panel, self._events(part), corrected, self._published(part, panel))
+
+    def _published(self, part: range, panel: Panel) -> Published:
+        first, copies, outliers = self._find("outliers", part, panel)
+        rows, at = np.unique(
+            np.where((copies == 1) & ~np.isnan(outliers["suggested"]), first, -1), return_index=True
+        )
+        found = outliers[at[rows >= 0]]
+        return Published(rows[rows >= 0], found["qty"], found["suggested"], found["margin"] == 0)
 
     def standing(self, part: range, panel: Panel) -> Standing:
         """For a request `to_publish`. `panel` is that of the same part."""
-        places = {name: at for at, name in enumerate(panel.ids)}
-        positions = np.array([places.get(name, -1) for name in self._ids(part)], np.int64)
-        # The last key is above all others, so that every search ends on a row.
-        keys = np.append(row_keys(np.repeat(np.arange(len(places)), panel.lengths), panel.dates), 2**63 - 1)
-
-        series, overrides = self._rows("overrides", part)
-        wanted = row_keys(positions[series], overrides["day"])
-        first, past = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
-        overridden = first[past - first == 1]  # of two rows for one date, neither is the one meant
+        first, copies, _ = self._find("overrides", part, panel)
+        overridden = first[copies == 1]  # of two rows for one date, neither is the one meant
         if "stored" not in self._streams:
             return Standing(overridden, overridden[:0], np.empty(0), overridden[:0])
-        series, stored = self._rows("stored", part)
-        corrected = np.searchsorted(keys, row_keys(positions[series], stored["day"]))
+        corrected, _, stored = self._find("stored", part, panel)
         return Standing(overridden, corrected, stored["value"], stored["place"])
+
+    def _find(self, stream: str, part: range, panel: Panel) -> tuple[Ints, Ints, Rows]:
+        """For each of a stream's rows: the first row of the panel with its id and date, and how many have."""
+        series, rows = self._rows(stream, part)
+        if not len(rows):
+            return np.empty(0, np.int64), np.empty(0, np.int64), rows
+        places = {name: at for at, name in enumerate(panel.ids)}
+        positions = np.array([places.get(name, -1) for name in self._ids(part)], np.int64)
+        keys = row_keys(np.repeat(np.arange(len(places)), panel.lengths), panel.dates)
+        wanted = row_keys(positions[series], rows["day"])
+        first = np.searchsorted(keys, wanted)
+        return first, np.searchsorted(keys, wanted, side="right") - first, rows
 
     def _park(self, pieces: list[Piece]) -> None:
         for piece in (piece for piece in pieces if len(piece.days)):

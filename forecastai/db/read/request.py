@@ -57,6 +57,22 @@ def plan_scans(connection: Connection, tables: Tables, request: Request) -> Iter
         assert table
         scan = Scan(sql.SQL("{} d").format(table.identifier), wanted, [stream])
         yield scan, page_counts(connection, table) if whole else []
+    if request.context:
+        source = tables.sql("{outliers} x LEFT JOIN {overrides} o USING (unique_id, date)")
+        name, numbers = (
+            tables.key.respelled(sql.SQL("x.unique_id")),
+            {
+                "qty": sql.SQL("x.original_value"),
+                "suggested": tables.sql("{suggested}"),
+                "margin": sql.SQL("x.upper_bound - x.lower_bound"),
+            },
+        )
+        wanted = tables.sql(
+            "x.detection_method = 'auto' AND {own} AND {mine}",
+            own=tables.in_own(request.series, "x"),
+            mine=_mine(name, request),
+        )
+        yield Scan(source, wanted, [Stream("outliers", [name], sql.SQL("x.date"), numbers)]), []
 
 
 def _demand_scan(tables: Tables, request: Request) -> Scan:

@@ -46,6 +46,7 @@ def declared_schema(schema: str | None) -> sa.MetaData:
             "summary": json,
             "error": text,
             "catalog": sa.LargeBinary(),
+            "memory": sa.LargeBinary(),
         },
     )
     table(
@@ -78,8 +79,16 @@ def declared_schema(schema: str | None) -> sa.MetaData:
     )
     unique = sa.UniqueConstraint(*row, "kind")
     table(
-        "events", [], {"date": day, "end_date": day, "kind": text}, {"unique_id": text, "scope": json}, unique
+        "events",
+        [],
+        {"date": day, "end_date": day, "kind": text},
+        {"unique_id": text, "scope": json, "incident_id": count},
+        unique,
     )
     table("attributes", ["scope", "name"], {"scope": json, "name": text}, {"value": text})
     table("series", ["unique_id"], {"unique_id": text, "attributes": json}, {})
+    found = {"kind": text, "scope": json, "first_date": day, "last_date": day, "status": text}
+    found |= {"series": count, "members": count, "repaired": sa.Boolean(), "current": sa.Boolean()}
+    decided = {"decision": text, "decided_by": text, "decided_at": moment, "note": text}
+    table("incidents", ["id"], {"id": count, "first_run": count} | found, {"factor": number} | decided)
     return metadata

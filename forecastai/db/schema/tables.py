@@ -19,7 +19,7 @@ from forecastai.db.schema.catalog import Column, Relation, find_relation, is_ind
 from forecastai.db.schema.keys import Key
 from forecastai.decisions import rules
 
-REVISION = "0003"  # the newest migration
+REVISION = "0004"  # the newest migration
 OWN_TABLES = {
     "outliers": "detected_outliers",
     "runs": "forecastai_runs",
@@ -30,6 +30,7 @@ OWN_TABLES = {
     "events": "forecastai_events",
     "attributes": "forecastai_attributes",
     "series": "forecastai_series",
+    "incidents": "forecastai_incidents",
     "version": "forecastai_alembic_version",
 }
 

@@ -93,7 +93,10 @@ def test_rows_that_keep_arriving_do_not_excuse_a_trigger(db, monkeypatch, name):
 def test_a_harmless_trigger_or_policy_is_no_obstacle(db, as_role, theirs):
     db.insert(pd.concat([steady(spikes=[5]), steady(spikes=[5], name="B")]))
     db.sql(f"ALTER TABLE demand_actuals ADD touched timestamptz; {theirs}")
-    assert (as_role("run").err, as_role("override", "A", SPIKE, "--set", "7").code) == ("", 0)
+    assert (
+        as_role("run", "--as-of", "2023-01-01").err,
+        as_role("override", "A", SPIKE, "--set", "7").code,
+    ) == ("", 0)
     db.sql("DELETE FROM demand_actuals WHERE unique_id = 'B'")
     assert (as_role("run").code, list(db.outliers().corrected_value), db.one(UNCOPIED)) == (0, [7], 1)
 
@@ -121,7 +124,7 @@ def test_children_that_repeat_each_others_places_get_their_own_values(db, table)
     db.sql(
         "UPDATE demand_actuals SET qty = qty + 9 WHERE unique_id IN ('S004', 'S017') AND qty = corrected_qty"
     )
-    db.run()
+    db.run("--afresh")
     night = db.state()
     db.sql("UPDATE demand_actuals SET corrected_qty = NULL; DELETE FROM detected_outliers")
     db.run()

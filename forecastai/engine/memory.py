@@ -1,0 +1,85 @@
+"""What a published run leaves for the next: which verdicts are settled, and how some series stood."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecastai.core.panel import Ints
+from forecastai.engine.result import METHODS, Result
+
+if TYPE_CHECKING:
+    from forecastai.engine.settling import Settling
+
+SAMPLED = 512  # series, by the hash of their ids: enough to tell what has happened to most of a table
+# Of one series up to some date: its quantities, their absolute sum, and how many a detector changed.
+ENTRY = np.dtype([("mark", "<i8"), ("rules", "<i8"), ("rows", "<i8"), ("volume", "<f8"), ("changed", "<i8")])
+Ledger = NDArray[np.void]
+
+
+@dataclass(frozen=True)
+class Memory:
+    run_id: int
+    newest: int  # the last date that the run judged
+    hashes: Ints  # sorted; see engine.settling
+    ledger: Ledger  # sorted by mark
+
+    def to_bytes(self) -> bytes:
+        np.savez(stored := io.BytesIO(), newest=self.newest, hashes=self.hashes, ledger=self.ledger)
+        return stored.getvalue()
+
+    @classmethod
+    def from_bytes(cls, run_id: int, stored: bytes) -> Memory | None:
+        """None for bytes that this version cannot read. The run then judges afresh."""
+        try:
+            arrays = np.load(io.BytesIO(stored))
+            return cls(run_id, int(arrays["newest"]), arrays["hashes"], arrays["ledger"].astype(ENTRY))
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            return None
+
+
+@dataclass
+class Traces:
+    """The parts of a Memory, from one batch or many."""
+
+    hashes: list[Ints] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=lambda: np.empty(0, ENTRY))
+    # The series of the last run's ledger as they are now, over the dates that it saw.
+    history: Ledger = field(default_factory=lambda: np.empty(0, ENTRY))
+
+    @classmethod
+    def of(cls, settling: Settling, result: Result, newest: int, last: Memory | None) -> Traces:
+        sample = np.argsort(settling.marks)[:SAMPLED]
+        traces = cls([settling.remember(result, newest)], _entries(settling, result, sample, newest))
+        if last:
+            known = np.flatnonzero(np.isin(settling.marks, last.ledger["mark"]))
+            traces.history = _entries(settling, result, known, last.newest)
+        return traces
+
+    def add(self, other: Traces) -> None:
+        self.hashes += other.hashes
+        self.ledger = np.sort(np.append(self.ledger, other.ledger))[:SAMPLED]
+        self.history = np.append(self.history, other.history)
+
+    def memory(self, run_id: int, newest: int) -> Memory:
+        return Memory(run_id, newest, np.sort(np.concatenate(self.hashes)), self.ledger)
+
+
+def _entries(settling: Settling, result: Result, series: Ints, newest: int) -> Ledger:
+    panel, rows = settling.panel.take(series.tolist())
+    counted = (panel.dates <= newest) & np.isfinite(panel.values)
+    changed = (result.corrected[rows] != panel.values) & (result.method[rows] != METHODS.index("event"))
+    entries, owner = np.empty(len(series), ENTRY), np.repeat(np.arange(len(series)), panel.lengths)[counted]
+    entries["mark"], entries["rules"] = settling.marks[series], settling.rules[series]
+    for name, weights in (
+        ("rows", None),
+        ("volume", np.abs(panel.values[counted])),
+        ("changed", changed[counted]),
+    ):
+        entries[name] = np.bincount(owner, weights, len(series))
+    return entries

@@ -1,0 +1,81 @@
+"""One try's judgement of the whole table: what was learned, what was staged, and what broke in the feed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from forecastai.core.errors import ForecastaiError
+from forecastai.core.incident import Incident
+from forecastai.core.panel import to_date, to_day
+from forecastai.db import runs
+from forecastai.db.connection import Connection
+from forecastai.db.decisions.incidents import known_incidents
+from forecastai.db.runs import Summary
+from forecastai.engine.memory import Memory
+from forecastai.nightly import guardrail
+from forecastai.nightly.cluster import Cluster
+from forecastai.nightly.shard import Job, Knowledge, Outcome, Shard
+
+if TYPE_CHECKING:
+    from forecastai.engine.incidents.periods import Periods
+
+
+@dataclass
+class Judgement:
+    knowledge: Knowledge
+    outcome: Outcome
+    last: Summary | None  # of the last published run on the same series
+    incidents: list[Incident] = field(default_factory=list)
+    freshness: Summary = field(default_factory=lambda: {"newest_date": None, "days_overdue": None})
+
+
+def judge(connection: Connection, job: Job, shards: Shard | Cluster, afresh: bool) -> Judgement:
+    """Learn from the shards, then clean and stage them. Only a run on every series looks for incidents."""
+    # Not imported sooner, so that numba loads while the server is reading.
+    from forecastai.engine.catalog.catalog import Catalog
+    from forecastai.engine.catalog.learning import learn
+    from forecastai.engine.incidents.periods import table_periods
+
+    tables, days = job.tables, shards.rows_by_day()
+    if not days:
+        raise ForecastaiError(f"{tables.demand.label} in {job.target.name} has no demand. Load some first.")
+    stored = None if job.series is None else runs.last_catalog(connection, tables)
+    catalog = (stored and Catalog.from_bytes(stored)) or learn(shards, job.settings, job.as_of)
+    remembered = runs.last_memory(connection, tables, job.series)
+    periods = table_periods(days, job.settings, job.as_of)
+    newest = int(periods.dates[-1]) if periods else to_day(job.as_of) - 1
+    memory = remembered and Memory.from_bytes(*remembered)
+    knowledge = Knowledge(catalog, None if job.series else periods, newest, memory, afresh)
+    outcome = shards.clean(knowledge, connection)
+    judgement = Judgement(knowledge, outcome, runs.last_published(connection, tables, job.series))
+    if job.series is None:
+        _watch(connection, job, judgement, periods, min(days))
+    return judgement
+
+
+def _watch(
+    connection: Connection, job: Job, judgement: Judgement, periods: Periods | None, first: int
+) -> None:
+    from forecastai.engine.incidents.finding import Finder
+    from forecastai.engine.incidents.periods import overdue_days, staleness
+    from forecastai.engine.incidents.tracking import follow
+    from forecastai.engine.incidents.watching import incidents_in
+
+    outcome, last, found, finder = judgement.outcome, judgement.last, [], None
+    counts, newest = outcome.counts, to_date(judgement.knowledge.newest)
+    if periods:
+        overdue = overdue_days(periods, job.settings, job.as_of)
+        judgement.freshness = {"newest_date": newest.isoformat(), "days_overdue": overdue}
+        if stale := staleness(
+            periods, overdue, runs.overdue_habit(connection, job.tables), counts.series, job.as_of
+        ):
+            found.append(stale)
+        finder = Finder(outcome.census, periods)
+        found += incidents_in(finder, judgement.knowledge.catalog, counts, job.settings)
+    if last and guardrail.shrinkage({"rows": counts.rows}, last):  # rows that left no gap behind
+        lost = max(last["series"] - counts.series, 0) or last["series"]
+        found.append(
+            Incident("missing", (), min(to_date(first), newest), newest, lost, last["series"], current=True)
+        )
+    judgement.incidents = follow(known_incidents(connection, job.tables), found, finder)

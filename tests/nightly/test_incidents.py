@@ -1,0 +1,217 @@
+"""What a run says of a broken feed, from night to night."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import forecastai
+from tests.database import cli, config_file
+from tests.nightly.nights import CONTEXT, ITEMS, STORES, Nights, chain, scaled, store
+
+EVERY, STORE_3 = STORES * ITEMS, {"store": "3"}
+# Each fault, with the kind, scope, series and factor of its incident.
+FAULTS = {
+    "half the stores absent": (lambda rows: rows[store(rows, 1, 2, 3, 4)], "missing", {}, EVERY // 2, None),
+    "every quantity NULL": (scaled(np.nan), "missing", {}, EVERY, None),
+    "a store absent": (lambda rows: rows[~store(rows, 3)], "missing", STORE_3, ITEMS, None),
+    "a store NULL": (scaled(np.nan, 3), "missing", STORE_3, ITEMS, None),
+    "a store zero": (scaled(0, 3), "zero", STORE_3, ITEMS, 0),
+    "a store doubled": (scaled(2, 3), "scaled", STORE_3, ITEMS, 2),
+    "all stores x12": (scaled(12), "scaled", {}, EVERY, 12),
+    "a store loaded twice": (
+        lambda rows: pd.concat([rows, rows[store(rows, 3)]]),
+        "repeated",
+        STORE_3,
+        ITEMS,
+        2,
+    ),
+}
+
+
+@pytest.fixture
+def nights(db, tmp_path):
+    return Nights(db, tmp_path)
+
+
+def told(done):
+    """The incidents of a run that published, and how many warnings it printed of them."""
+    assert done.json["status"] == "published", done.err
+    return done.json["incidents"], done.err.count("Warning: Incident")
+
+
+@pytest.mark.parametrize(("fault", "kind", "scope", "series", "factor"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_is_one_incident_that_warns_once_grows_and_closes(nights, fault, kind, scope, series, factor):
+    assert (nights.first.err, nights.night().err) == ("", "")
+    [incident], warned = told(nights.night(fault))
+    start = str(nights.date)
+    wanted = {
+        "kind": kind,
+        "scope": scope,
+        "series": series,
+        "first_date": start,
+        "last_date": start,
+        "new": True,
+    }
+    assert ({key: incident[key] for key in wanted}, warned) == (wanted, 1)
+    assert incident["factor"] == (factor and pytest.approx(factor, rel=0.1))
+
+    [grown], warned = told(nights.night(fault))
+    assert (grown["id"], grown["new"], warned) == (incident["id"], False, 0)
+    assert (grown["first_date"], grown["last_date"]) == (start, str(nights.date))
+    nights.resend(start)
+    assert told(nights.run()) == ([], 0)
+    assert [one["status"] for one in nights.incidents("list", "--all", "--json").json] == ["resolved"]
+    assert "No incidents" in nights.incidents("list").out
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_frame_and_a_file_report_the_same(tmp_path, name):
+    (fault, kind, scope, series, _), rows = FAULTS[name], chain()
+    newest = rows.date == rows.date.max()
+    rows = pd.concat([rows[~newest], fault(rows[newest])])
+    detector = forecastai.OutlierDetector({"context": CONTEXT})
+    with pytest.warns(UserWarning) as warnings:
+        detector.clean(rows.sample(frac=1, random_state=0))
+    [incident] = detector.summary["incidents"]
+    assert (incident["kind"], incident["scope"], incident["series"]) == (kind, scope, series)
+    assert str(warnings[0].message) == incident["words"]
+    if kind != "repeated":  # a file with those is refused
+        rows.to_csv(tmp_path / "in.csv", index=False)
+        options = ("--output", tmp_path / "out.csv", "--config", config_file(tmp_path, context=CONTEXT))
+        assert cli("outliers", "clean", tmp_path / "in.csv", "--json", *options).json["incidents"] == [
+            incident
+        ]
+
+
+@pytest.mark.parametrize("settings", [{"context": {}}, {"detection_method": "iqr", "iqr": {"multiplier": 3}}])
+@pytest.mark.parametrize("name", ["a store absent", "a store zero", "a store doubled"])
+def test_with_no_groups_it_is_dates_and_series_and_a_named_method_reports_too(db, tmp_path, settings, name):
+    fault, kind, scope, series, _ = FAULTS[name]
+    [incident], warned = told(Nights(db, tmp_path, **settings).night(fault))
+    wanted = (kind, {} if "context" in settings else scope, series, 1)
+    assert (incident["kind"], incident["scope"], incident["series"], warned) == wanted
+
+
+def test_a_first_run_lists_old_incidents_and_warns_only_of_current_ones(db, tmp_path):
+    rows = chain()
+    rows = rows[~(store(rows, 2) & (rows.date == "2022-06-06"))]
+    rows.loc[store(rows, 5) & (rows.date == rows.date.max()), "qty"] = 0
+    first = Nights(db, tmp_path, rows, ahead=0).first
+    assert [(one["kind"], one["new"]) for one in told(first)[0]] == [("zero", True), ("missing", True)]
+    assert (
+        first.err
+        == "Warning: Incident 1: Store 5 has no sales on 2023-09-18, in 12 of 12 series. Repaired.\n"
+    )
+
+
+def test_nothing_loaded_is_stale_until_rows_come(nights):
+    [incident], warned = told(nights.night(lambda rows: rows[:0]))
+    since = nights.date
+    assert (incident["kind"], incident["scope"], warned) == ("stale", {}, 1)
+    assert [(one["id"], one["new"]) for one in told(nights.night(lambda rows: rows[:0]))[0]] == [
+        (incident["id"], False)
+    ]
+    nights.resend(since)
+    assert told(nights.run()) == ([], 0)
+
+
+def test_a_table_that_stopped_years_ago_is_stale_on_its_first_run_and_stays_so(db):
+    db.insert(chain())
+    assert [told(db.cli("outliers", "run", "--json"))[1] for _ in range(2)] == [1, 0]
+    assert db.run()["incidents"][0]["kind"] == "stale"
+
+
+def test_an_etl_that_rests_at_weekends_and_shops_shut_on_sundays_become_no_news(db, tmp_path):
+    rows = chain("D", 120)
+    nights, alarms = Nights(db, tmp_path, rows[rows.date.dt.day_of_week < 6], ahead=19), []
+    for day in pd.date_range(nights.date, periods=23)[1:]:
+        if day.weekday() not in (4, 5):  # the loads of Friday's and Saturday's sales wait for Monday morning
+            late = nights.rows[
+                nights.rows.date.between(
+                    pd.Timestamp(db.one("SELECT max(date) + 1 FROM demand_actuals")), day
+                )
+            ]
+            db.insert(late)
+        done = db.cli(
+            "outliers", "run", "--json", "--as-of", (day + nights.step).date(), "--config", nights.config
+        )
+        alarms.append(told(done)[1])
+    assert (sum(alarms[:7]), sum(alarms[7:])) == (1, 0)
+
+
+@pytest.mark.parametrize("holidays", ["DE", None])
+@pytest.mark.parametrize("fault", [scaled(0), lambda rows: rows[store(rows, 1)]], ids=["zero", "absent"])
+def test_a_public_holiday_raises_none(db, tmp_path, fault, holidays):
+    rows = chain("D", 102)  # up to the day before Good Friday
+    nights = Nights(
+        db,
+        tmp_path,
+        pd.concat([rows, rows[-EVERY:].assign(date=pd.Timestamp("2022-04-15"))]),
+        1,
+        holidays=holidays,
+    )
+    warned = told(nights.night(fault))[1]
+    assert warned == 0 if holidays else warned <= 1
+
+
+def test_a_declared_closure_explains_absent_rows(nights, tmp_path):
+    (tmp_path / "events.csv").write_text(f"store,date,kind\n3,{nights.dates[nights.at + 1].date()},closed\n")
+    nights.db.ok("events", "load", tmp_path / "events.csv", "--config", nights.config)
+    assert told(nights.night(FAULTS["a store absent"][0])) == ([], 0)
+
+
+def test_stores_that_often_skip_a_week_are_no_news(db, tmp_path):
+    rows = chain()
+    week = rows.date.rank(method="dense").astype(int)
+    skips = (week % 3 == 0) & (rows.unique_id.str[0].astype(int) == week // 3 % STORES + 1)
+    nights = Nights(db, tmp_path, rows[~skips])
+    assert [told(nights.night()) for _ in range(3)] == [([], 0)] * 3
+
+
+def test_a_lasting_shift_warns_when_it_starts_and_when_it_is_believed(nights):
+    said = [nights.night(scaled(12, 3)).err for _ in range(9)]
+    first, believed = (text for text in said if text)
+    assert (first == said[0], "Repaired" in first, "now taken for real demand" in believed) == (
+        True,
+        True,
+        True,
+    )
+    assert nights.db.one("SELECT count(*) FROM detected_outliers WHERE original_value > 2000") == 0
+
+
+def test_fail_on_incident_publishes_and_exits_5_once(db, tmp_path):
+    nights = Nights(db, tmp_path, guardrail={"fail_on_incident": True})
+    done = nights.night(scaled(0, 3))
+    assert (nights.first.code, done.code, done.json["status"], nights.run().code) == (0, 5, "published", 0)
+    assert db.one("SELECT min(corrected_qty) FROM demand_actuals") > 0
+
+
+@pytest.mark.parametrize(
+    ("decision", "is_kept", "events"),
+    [(["--fault"], False, 0), (["--real"], True, 0), (["--event", "Promotion"], True, 1)],
+)
+def test_a_decision_settles_every_row_follows_the_incident_and_can_be_cleared(
+    nights, decision, is_kept, events
+):
+    db, doubled = nights.db, "SELECT count(*) FROM demand_actuals WHERE qty > 1.5 * corrected_qty"
+    [incident], _ = told(nights.night(scaled(2, 3)))
+    db.ok("outliers", "override", "3/1", nights.date, "--set", "9999")
+    state = db.state()
+    assert "for 11 rows" in nights.incidents("decide", incident["id"], *decision, "--author", "pat").out
+    assert (db.one(doubled), db.one("SELECT count(*) FROM forecastai_events")) == (
+        0 if is_kept else 11,
+        events,
+    )
+    assert {row["author"] for row in db.ok("outliers", "history", "3/2", "--json").json} == {"pat"}
+    nights.incidents("decide", incident["id"], "--clear")
+    assert (db.state(), db.one("SELECT count(*) FROM forecastai_events")) == (state, 0)
+
+    nights.incidents("decide", incident["id"], *decision)
+    nights.night(scaled(2, 3))
+    assert db.one(doubled) == (0 if is_kept else 11 + 12)
+    assert db.one("SELECT max(corrected_qty) FROM demand_actuals") == 9999
+
+
+def test_a_bad_decision_is_named(nights):
+    assert "no incident 7" in nights.db.cli("incidents", "decide", "7", "--real").err
+    assert "Give one of" in nights.db.cli("incidents", "decide", "7", "--real", "--fault").err
