@@ -16,10 +16,9 @@ else:
     try:
         if context.is_offline_mode():
             raise InputError("These migrations look at the tables that exist, so --sql cannot print them.")
-        with open_database(
-            given.get("url"), load_config(given.get("config")).database, create=True
-        ) as target:
-            migrate(context, target, given.get("subscribers") == "ready")
+        config = load_config(given.get("config"))
+        with open_database(given.get("url"), config.database, create=True) as target:
+            migrate(context, target, config.outlier_detection.context, given.get("subscribers") == "ready")
     except ForecastaiError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

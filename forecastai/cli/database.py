@@ -25,6 +25,7 @@ def upgrade(config: Path | None, database_url: str | None, subscribers_ready: bo
     from forecastai.db.connection import open_database
     from forecastai.db.schema import migrating
 
-    with open_database(database_url, load_config(config).database, create=True) as target:
-        migrating.upgrade(target, subscribers_ready, last=True)
+    given = load_config(config)
+    with open_database(database_url, given.database, create=True) as target:
+        migrating.upgrade(target, given.outlier_detection.context, subscribers_ready, last=True)
     click.echo(f"The tables in {plain(target.name)} are ready.")

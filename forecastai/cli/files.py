@@ -101,7 +101,7 @@ def load(
             except ForecastaiError:
                 from forecastai.db.schema.migrating import upgrade
 
-                upgrade(target)
+                upgrade(target, context)
         loaded = load_file(demand, target, force)
     tell(demand.understood())
     if as_json:

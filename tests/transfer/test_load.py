@@ -238,3 +238,14 @@ def test_a_load_asks_for_a_key_that_only_the_rows_would_show(db, tmp_path):
     (tmp_path / "in.csv").write_text("agency,sku,date,qty\nX,A,2024-01-01,5\n")
     config = config_file(tmp_path, context={"groups": ["agency", "sku"]})
     assert "--id-column" in db.cli("db", "load", tmp_path / "in.csv", "--config", config).err
+
+
+def test_a_new_table_has_the_columns_that_the_config_names(bare, tmp_path):
+    context = {"groups": ["store", "kind"], "drivers": ["price"], "events": {"stockout": "oos"}}
+    config = "--config", config_file(tmp_path, database={"id_column": ["store", "item"]}, context=context)
+    rows = [f"7,a,2023-{month:02}-01,{100 + month},toys,2.5,no" for month in range(1, 13)]
+    (tmp_path / "in.csv").write_text("\n".join(["store,item,date,qty,kind,price,oos", *rows]))
+    bare.ok("db", "upgrade", *config)
+    load(bare, tmp_path / "in.csv", *config)
+    assert bare.sql("SELECT DISTINCT kind, price, oos FROM demand_actuals") == [("toys", 2.5, False)]
+    assert bare.run(*config)["rows"] == 12

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from psycopg import errors, sql
 
 from forecastai.core.errors import ForecastaiError
-from forecastai.core.settings import Database
+from forecastai.core.series import group_columns
+from forecastai.core.settings import Context, Database
 from forecastai.db.connection import Connection, set_local
 from forecastai.db.schema.catalog import find_relation
 from forecastai.db.schema.column_types import column_for_corrections
@@ -38,7 +39,7 @@ class Adoption:
     connection: Connection
     changes: list[str] = field(default_factory=list)
 
-    def adopt_demand(self, schema: str, settings: Database) -> None:
+    def adopt_demand(self, schema: str, settings: Database, beside: Context) -> None:
         """Create the demand table or add its corrected column. If it is only read, make our view of it."""
         demand = find_relation(self.connection, schema, settings.table)
         if settings.corrected_column is None:
@@ -46,12 +47,15 @@ class Adoption:
                 self.changes.append(change)
         elif demand is None:
             table = sql.Identifier(schema, settings.table)
-            key = [sql.Identifier(name) for name in settings.id_column]
-            create = """CREATE TABLE {0} ({1} text, {3} date, {4} double precision, {5} double precision,
-                        PRIMARY KEY ({2}, {3})) WITH (fillfactor = {6})"""
-            rest = map(sql.Identifier, (settings.date_column, settings.qty_column, settings.corrected_column))
-            parts = sql.SQL(" text, ").join(key), sql.SQL(", ").join(key)
-            self.connection.execute(sql.SQL(create).format(table, *parts, *rest, FILLFACTOR))
+            columns = [
+                sql.SQL("{} {}").format(sql.Identifier(name), sql.SQL(kind))
+                for name, kind in _new_columns(settings, beside).items()
+            ]
+            key = map(sql.Identifier, [*settings.id_column, settings.date_column])
+            create = sql.SQL("CREATE TABLE {} ({}, PRIMARY KEY ({})) WITH (fillfactor = {})")
+            self.connection.execute(
+                create.format(table, sql.SQL(", ").join(columns), sql.SQL(", ").join(key), FILLFACTOR)
+            )
             self.changes.append(f"Creating the table {table.as_string()}.")
         else:
             _, _, qty, present = demand_columns(demand, settings)
@@ -91,3 +95,19 @@ class Adoption:
                 time.sleep(RETRY_SECONDS)
         if not name.startswith("forecastai_"):  # what happens to our own tables is no news
             self.changes.append(change.as_string())
+
+
+def _new_columns(settings: Database, beside: Context) -> dict[str, str]:
+    """The types of a new demand table's columns, by name."""
+    numbers = filter(None, [settings.qty_column, settings.corrected_column])
+    own = {
+        **dict.fromkeys(settings.id_column, "text"),
+        settings.date_column: "date",
+        **dict.fromkeys(numbers, "double precision"),
+    }
+    context = {
+        **dict.fromkeys(group_columns(beside, settings.id_column), "text"),
+        **dict.fromkeys(beside.events.values(), "boolean"),
+        **dict.fromkeys(beside.drivers, "double precision"),
+    }
+    return own | {name: kind for name, kind in context.items() if name not in own}

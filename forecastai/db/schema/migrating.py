@@ -21,7 +21,7 @@ from alembic.util import CommandError
 from psycopg import errors
 
 from forecastai.core.errors import ForecastaiError, InputError
-from forecastai.core.settings import Database
+from forecastai.core.settings import Context, Database
 from forecastai.db import locks
 from forecastai.db.connection import Connection, Target, connect, last_commit, prepare
 from forecastai.db.schema.adoption import Adoption, resolve_schemas
@@ -34,15 +34,25 @@ from forecastai.db.schema.tables import OWN_TABLES, REVISION
 log = logging.getLogger(__name__)
 
 
-def upgrade(target: Target, subscribers_ready: bool = False, last: bool = False) -> None:
+def upgrade(
+    target: Target, beside: Context | None = None, subscribers_ready: bool = False, last: bool = False
+) -> None:
     """Bring the schema up to date. This is safe to repeat, and to run from two places at once.
 
-    `last` says that this is all of the command's work, as `mark_last` does.
+    A new demand table gets the columns that `beside` names. `last` says that this is all of the command's
+    work, as `mark_last` does.
     """
     package = Path(__file__).parents[2]
     # A wheel carries the migrations inside the package; a checkout has them beside it.
     folder = next(path for path in (package / "migrations", package.parent / "migrations") if path.is_dir())
-    config = Config(attributes={"target": target, "subscribers_ready": subscribers_ready, "last": last})
+    config = Config(
+        attributes={
+            "target": target,
+            "beside": beside or Context(),
+            "subscribers_ready": subscribers_ready,
+            "last": last,
+        }
+    )
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     try:
         command.upgrade(config, "head")
@@ -50,7 +60,9 @@ def upgrade(target: Target, subscribers_ready: bool = False, last: bool = False)
         raise ForecastaiError(f"The schema may be from a later forecastai: {error}") from None
 
 
-def migrate(context: Any, target: Target, subscribers_ready: bool, last: bool = False) -> None:
+def migrate(
+    context: Any, target: Target, beside: Context, subscribers_ready: bool, last: bool = False
+) -> None:
     """Do what Alembic's `context` was asked to do, on `target`."""
     with connect(target) as driver:
         driver.autocommit = False
@@ -66,7 +78,7 @@ def migrate(context: Any, target: Target, subscribers_ready: bool, last: bool = 
                 problems = []
                 if context.get_context().get_current_revision() == REVISION:
                     # Not a migration: it depends on the config, and an ETL may recreate its table.
-                    adoption.adopt_demand(theirs, target.settings)
+                    adoption.adopt_demand(theirs, target.settings, beside)
                     problems = _unwritable(driver, theirs, ours, target.settings)
                 statements = subscriber_statements(published, published_tables(driver))
                 if statements and not subscribers_ready:
