@@ -10,7 +10,7 @@ demo: $(VENV)/.installed  ## Clean synthetic demand on a private PostgreSQL
 install: $(VENV)/.installed  ## Put the forecastai command in .venv/bin
 
 test: lint  ## Linters and every test
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -86,18 +86,18 @@ def main() -> bool:
             database.sql(*PLANNERS_KNOWLEDGE)
             _, planned = nights(database, stage(IQR | {"segments": SEGMENTS}))
     met = [
-        report(f"a night, against a pandas loop (timed on {LOOPED:,} series and scaled)", night, loop, 25),
-        report("a night, against one SQL statement", night, sql, 1.5),
-        report("a night with auto, against that SQL statement", auto, sql, 1),
-        report("the first run, against a bare UPDATE plus a night", first, bare + night, 1 / 1.5),
+        report(f"a night, against a pandas loop (timed on {LOOPED:,} series and scaled)", auto, loop, 40),
+        report("a night, against one SQL statement", auto, sql, 1.5),
+        report("a night with iqr, against that SQL statement", night, sql, 1.5),
+        report("the first run with iqr, against a bare UPDATE plus a night", first, bare + night, 1 / 1.5),
         report(
-            "a night with 1M events, 100,000 overrides and 50 segments, against one without",
+            "a night with iqr, 1M events, 100,000 overrides and 50 segments, against one without",
             planned,
             night,
             1 / 1.5,
         ),
     ]
-    print(f"a night, against a pandas loop that writes changed rows only: {sparing / night:.1f}x (no target)")
+    print(f"a night, against a pandas loop that writes changed rows only: {sparing / auto:.1f}x (no target)")
     return all(met)
 
 

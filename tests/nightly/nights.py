@@ -11,10 +11,10 @@ STORES, ITEMS, WEEKS = 8, 12, 90
 CONTEXT = {"id_format": "{store}/{item}"}
 
 
-def chain(freq="W-MON", periods=WEEKS, noise=0.05, seed=0):
+def chain(freq="W-MON", periods=WEEKS, noise=0.05, seed=0, stores=STORES, items=ITEMS):
     """Synthetic demand with no fault in it, in arrival order."""
     rng, dates = np.random.default_rng(seed), pd.date_range("2022-01-03", periods=periods, freq=freq)
-    ids = [f"{store}/{item}" for store in range(1, STORES + 1) for item in range(1, ITEMS + 1)]
+    ids = [f"{store}/{item}" for store in range(1, stores + 1) for item in range(1, items + 1)]
     qty = rng.uniform(200, 900, len(ids)) * rng.lognormal(0, noise, (periods, len(ids)))
     return pd.DataFrame(
         {"unique_id": ids * periods, "date": dates.repeat(len(ids)), "qty": qty.round().ravel()}

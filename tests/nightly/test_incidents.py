@@ -215,3 +215,13 @@ def test_a_decision_settles_every_row_follows_the_incident_and_can_be_cleared(
 def test_a_bad_decision_is_named(nights):
     assert "no incident 7" in nights.db.cli("incidents", "decide", "7", "--real").err
     assert "Give one of" in nights.db.cli("incidents", "decide", "7", "--real", "--fault").err
+
+
+@pytest.mark.parametrize(("stores", "factor", "reported"), [(40, 0, 1), (120, 0, 0), (120, 12, 1)])
+def test_one_of_many_tiny_groups_is_corrected_but_reported_only_when_glaring(stores, factor, reported):
+    rows = chain(stores=stores, items=3)
+    struck = store(rows, 3) & (rows.date == "2023-03-06")
+    detector = forecastai.OutlierDetector({"context": CONTEXT})
+    cleaned = detector.clean(rows.assign(qty=rows.qty.mask(struck, rows.qty * factor)))
+    assert cleaned.is_outlier[struck].all()
+    assert len(detector.summary["incidents"]) == reported

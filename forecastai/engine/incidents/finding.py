@@ -45,6 +45,7 @@ MOST_GROUPS = 3  # more on one date are one cause, whose scope is the whole cata
 FEW_GAPS, GAP_HABIT = 3, 0.15
 # One period under this factor, in fewer series than this, is corrected but not reported: groups do that.
 MILD, MILD_SERIES = 1.8, 20
+GLARING = 7  # a factor that counts even in a group of under FEWEST_SERIES and LEAST_SHARE
 
 Marks = NDArray[np.void]
 
@@ -84,7 +85,7 @@ class Finder:
             sightings = self._sightings(marks, mark, by_groups or mark < ZERO)
             more = [self.incident(kind, sighting) for sighting in self._joined(sightings)]
             found += [one for one in more if mark != SILENT or not any(map(one.overlaps, found))]
-        found = [one for one in found if not _is_slight(one)]
+        found = [one for one in found if not _is_slight(one, len(self.lives))]
         for day in crowded:
             on_day = (one for one in found if one.factor is not None and one.kind != "repeated")
             if not any(to_day(one.first_date) <= day <= to_day(one.last_date) for one in on_day):
@@ -233,7 +234,14 @@ class Finder:
         return inside
 
 
-def _is_slight(incident: Incident) -> bool:
-    mild = incident.kind == "scaled" and 1 / MILD < (incident.factor or 0) < MILD
-    brief = incident.first_date == incident.last_date
-    return incident.series < FEWEST_MEMBERS or (mild and brief and incident.series < MILD_SERIES)
+def _is_slight(incident: Incident, everyone: int) -> bool:
+    """Whether sound data does this too often to wake anyone. Among many tiny groups, one is always odd."""
+    size = (
+        max(incident.factor, 1 / incident.factor) if incident.kind == "scaled" and incident.factor else None
+    )
+    mild = size is not None and size < MILD and incident.first_date == incident.last_date
+    tiny = incident.series < min(FEWEST_SERIES, LEAST_SHARE * everyone)
+    plausible = incident.kind == "zero" or (size is not None and size < GLARING)
+    return (
+        incident.series < FEWEST_MEMBERS or (mild and incident.series < MILD_SERIES) or (tiny and plausible)
+    )
