@@ -4,7 +4,9 @@ python -m benchmarks.page [--folder DIR]
 """
 
 import contextlib
+import os
 import re
+import secrets
 import statistics
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from http.cookiejar import CookieJar
 from pathlib import Path
 from urllib.parse import quote, urljoin
@@ -23,9 +26,17 @@ from psycopg.conninfo import conninfo_to_dict
 from benchmarks.report import report
 from forecastai.cli import invoke
 from forecastai.db import embedded
+from forecastai.review.comparing import DIALS
+from forecastai.review.web.guard import SECRET_VARIABLE
 
 BUDGET = 0.3  # seconds for one view
-REPEATS = 7
+REPEATS, TEAM, ROUNDS = 7, 10, 3
+NEEDED = REPEATS + TEAM * ROUNDS
+PUBLIC = "http://localhost"
+QUERIES = (
+    *("", "show=all", "new=1", "direction=up", "search=u-10", "since=2022-03-01", "page=50", "show=stale"),
+    *("where.store=17", "by=series", "by=date", "by=where.store"),
+)
 
 # Weekly rows in arrival order, five of them spikes in each series. Each series has a kept spike.
 DEMAND = """
@@ -87,61 +98,73 @@ def database(folder: Path, series: int, weeks: int) -> Iterator[str]:
         yield url
 
 
-class Visitor:
-    """Asks for pages over HTTP, as a browser does. The charts are part of each page."""
+class Planner:
+    """Asks for pages over HTTP, as the proxy does for one person. The charts are part of each page."""
 
-    def __init__(self, link: str) -> None:
-        self.link = link
+    def __init__(self, address: str, secret: str, name: str) -> None:
+        self.address = address
         self.opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(CookieJar())
         )
-        self.opener.addheaders = [("Origin", urljoin(link, "/").rstrip("/"))]
-        self.visit(link)
+        self.opener.addheaders = [("Origin", PUBLIC), ("X-Proxy-Secret", secret), ("X-Forwarded-User", name)]
 
     def visit(self, path: str, form: str | None = None) -> str:
-        with self.opener.open(urljoin(self.link, path), form.encode() if form else None) as response:
-            return response.read().decode()
+        with self.opener.open(urljoin(self.address, path), form.encode() if form else None) as response:
+            page = response.read().decode()
+        assert 'class="problem"' not in page, f"{path} was refused"
+        return page
 
-    def time(self, name: str, paths: list[str], charts: int, form: str | None = None) -> bool:
+    def time(self, paths: list[str], charts: int, form: str | None) -> list[float]:
         taken = []
         for path in paths:
             started = time.perf_counter()
             page = self.visit(path, form)
             taken.append(time.perf_counter() - started)
-            assert page.count("data:image/svg+xml") >= charts, f"{name} lacks its charts"
-        return report(f"{name} (slowest {max(taken):.3f} s)", statistics.median(taken), BUDGET, 1)
+            assert page.count("data:image/svg+xml") >= charts, f"{path} lacks its charts"
+        return taken
 
 
 def links(page: str, pattern: str) -> list[str]:
     return [found.replace("&amp;", "&") for found in re.findall(f'"({pattern}[^"]*)"', page)]
 
 
-def time_views(visitor: Visitor) -> list[bool]:
-    met = [visitor.time("overview", ["/"] * REPEATS, 2)]
-    for query in (
-        "",
-        "show=all",
-        "new=1",
-        "direction=up",
-        "search=u-10",
-        "since=2022-03-01",
-        "page=50",
-        "show=stale",
-    ):
-        met.append(visitor.time(f"queue {query}".strip(), [f"/queue?{query}"] * REPEATS, 1))
-    queue = visitor.visit("/queue")
-    series = links(queue, r"/series\?")[:REPEATS]
-    met.append(visitor.time("series", series, 1))
-    met.append(visitor.time("next", [links(visitor.visit(path), r"/next\?")[0] for path in series], 1))
+def time_view(team: list[Planner], name: str, paths: list[str], charts: int, form: str | None = None) -> bool:
+    """One planner alone, and then all of them at once, with no pause between their requests."""
+    paths = paths if len(paths) > 1 else paths * NEEDED
+    alone, rest = team[0].time(paths[:REPEATS], charts, form), paths[REPEATS:]
+    with ThreadPoolExecutor(TEAM) as pool:
+        each = pool.map(lambda at: team[at].time(rest[at::TEAM][:ROUNDS], charts, form), range(TEAM))
+        together = [seconds for own in each for seconds in own]
+    met = [
+        report(f"{title} (slowest {max(taken):.3f} s)", statistics.median(taken), budget, 1)
+        for title, taken, budget in ((name, alone, BUDGET), (f"  {TEAM} at once", together, 2 * BUDGET))
+    ]
+    return all(met)
+
+
+def time_views(team: list[Planner]) -> list[bool]:
+    visit = team[0].visit
+    met = [time_view(team, "overview", ["/"], 2)]
+    met += [time_view(team, f"queue {query}", [f"/queue?{query}"], "by=" not in query) for query in QUERIES]
+    met.append(time_view(team, "count for a decision on many", ["/all?where.store=17"], 0))
+    queue = "".join(visit(f"/queue?page={number}") for number in (1, 2, 3))
+    series = list(dict.fromkeys(links(queue, r"/series\?")))[:NEEDED]
+    met.append(time_view(team, "series", series, 1))
+    met.append(time_view(team, "next", [path.replace("/series", "/next") for path in series], 1))
     compare = [path.replace("/series", "/compare") for path in series]
-    for card in links(visitor.visit(compare[0]), r"/compare/\w+\?"):  # each detector's first use compiles it
-        visitor.visit(card)
-    met.append(visitor.time("compare", compare, 7))
-    met.append(
-        visitor.time("keep, and the queue again", links(queue, r"/decide\?")[:REPEATS], 1, "action=keep")
-    )
-    for _ in range(REPEATS):
-        visitor.visit(links(visitor.visit("/"), r"/undo\?")[0], "undo=1")
+    for method in DIALS:  # each detector's first use compiles it
+        visit(compare[0].replace("/compare", "/compare/card") + f"&method={method}")
+    met.append(time_view(team, "compare", compare, len(DIALS)))
+    met.append(time_view(team, "keep, and the queue again", links(queue, r"/decide\?"), 1, "action=keep"))
+
+    [mark] = re.findall('name="mark" value="([^"]*)"', visit("/all?where.store=17"))
+    [deciding] = team[0].time(["/all?where.store=17"], 0, f"action=keep&mark={mark}")
+    [undoing] = team[0].time(links(visit("/"), r"/undo\?"), 0, "undo=1")
+    print(f"keeping all in one store: {deciding:.2f} s, and undoing that: {undoing:.2f} s")
+    for planner in team:
+        page = planner.visit("/queue?series=none")
+        while undo := links(page, r"/undo\?"):
+            page = planner.visit(undo[0], "undo=1")
     return met
 
 
@@ -150,23 +173,23 @@ def time_views(visitor: Visitor) -> list[bool]:
 @click.option("--weeks", default=156, show_default=True)
 @click.option("--folder", type=click.Path(path_type=Path), help="Keep the database here for the next time.")
 def main(series: int, weeks: int, folder: Path | None) -> None:
-    """Time each view. The "peer" in each line is the budget of 300 ms."""
+    """Time each view. The "peer" in each line is the budget: 300 ms, and twice that for a team."""
     with tempfile.TemporaryDirectory() as scratch, database(folder or Path(scratch), series, weeks) as url:
-        command = [
-            sys.executable,
-            "-m",
-            "forecastai",
-            "outliers",
-            "review",
-            "--port",
-            "0",
-            "--database-url",
-            url,
-        ]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            assert server.stdout
+        secret, options = (
+            secrets.token_hex(32),
+            ["--port", "0", "--public-url", PUBLIC, "--database-url", url],
+        )
+        with subprocess.Popen(
+            [sys.executable, "-m", "forecastai", "outliers", "review", *options],
+            env={**os.environ, SECRET_VARIABLE: secret},
+            stdout=subprocess.DEVNULL,
+ stderr=subprocess.PIPE,
+            text=True,
+        ) as server:
+            assert server.stderr
             try:
-                met = time_views(Visitor(server.stdout.readline().split()[-1]))
+                [address] = re.findall(r"proxy at ([\d.:]+)", server.stderr.readline())
+                met = time_views([Planner(f"http://{address}", secret, f"planner {n}") for n in range(TEAM)])
             finally:
                 server.terminate()
     sys.exit(0 if all(met) else 1)
