@@ -183,7 +183,7 @@ def main(series: int, weeks: int, folder: Path | None) -> None:
             [sys.executable, "-m", "forecastai", "outliers", "review", *options],
             env={**os.environ, SECRET_VARIABLE: secret},
             stdout=subprocess.DEVNULL,
- stderr=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
         ) as server:
             assert server.stderr

@@ -17,9 +17,7 @@ SUGGESTED = "CASE WHEN o.action IS NULL THEN x.corrected_value ELSE o.suggested_
 SUGGESTED_BY = "CASE WHEN o.action IS NULL THEN x.correction_method ELSE o.suggested_by END"
 
 UNITS_MOVED = "abs(x.original_value - x.corrected_value)"
-UNITS_IN_ALL = (
-    f"coalesce(sum(least({UNITS_MOVED}, 1e300)) FILTER (WHERE {UNITS_MOVED} > 0), 0)"  # cannot overflow
-)
+UNITS_IN_ALL = f"coalesce(sum(least(coalesce({UNITS_MOVED}, 0), 1e300)), 0)"  # cannot overflow
 # The largest move first, and among equal moves the farthest from expected. It has no NULL and only
 # ascends, so that two ranks can be compared as rows.
 RANK = f"-coalesce({UNITS_MOVED}, -1), -coalesce(abs(x.original_value - x.expected), -1), x.unique_id, x.date"

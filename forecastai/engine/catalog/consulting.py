@@ -25,14 +25,7 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
     """Undo the incidents that struck the grid's series, and then judge them beside their related series."""
     if not (catalog.sheets and rules.auto.related):
         return detect(grid, rules)
-    series = grid.series.tolist()
-    # A catalog that was stored may have been learned with other groups than these settings name.
-    scopes: list[list[Scope]] = [[()] * len(series)]
-    scopes += [
-        [((name, panel.attributes[name][at]),) for at in series]
-        for name in catalog.groups
-        if name in panel.attributes
-    ]
+    scopes = _scopes(grid, panel, catalog)
     overlaps = [(sheet, sheet.span.overlap(grid)) for sheet in catalog.sheets]
     slots, incidents, which = _struck(grid, overlaps, scopes)
     values, factor = grid.values[slots], np.array([incident.factor for incident in incidents])[which]
@@ -41,12 +34,7 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
         (factor == 0) & (values == 0), np.nan, values / np.where(factor, factor, 1)
     )
 
-    swings, evidence = swings_of(repaired), Evidence.blank(len(grid.values), 1 + len(scopes))
-    marks = marks_of(panel.ids[at] for at in series)
-    for sheet, overlap in overlaps:
-        consult(sheet.sample, swings.logs, overlap, marks[overlap.series], sheet.marks, evidence)
-        _add_profiles(sheet, overlap, scopes, swings, evidence)
-        evidence.rises[overlap.slots] = sheet.rises
+    swings, evidence = _hear(repaired, panel, overlaps, scopes)
     found = fit(repaired, swings, evidence, rules).found
     alone = np.flatnonzero(
         found.flagged & (evidence.normal >= FEWEST_PEERS) & (2 * evidence.normal > evidence.heard)
@@ -64,6 +52,39 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
     found.flagged[slots] = True
     struck = dict(zip(slots.tolist(), map(causes.__getitem__, which[changed].tolist()), strict=True))
     return replace(found, notes=notes | found.notes | struck)
+
+
+def related_swings(grid: Grid, panel: Panel, catalog: Catalog) -> tuple[Evidence, list[Scope]]:
+    """For the chart of one series: its evidence, and the scope of each of `others` after the peers."""
+    scopes, overlaps = (
+        _scopes(grid, panel, catalog),
+        [(sheet, sheet.span.overlap(grid)) for sheet in catalog.sheets],
+    )
+    return _hear(grid, panel, overlaps, scopes)[1], [each[0] for each in scopes]
+
+
+def _scopes(grid: Grid, panel: Panel, catalog: Catalog) -> list[list[Scope]]:
+    series = grid.series.tolist()
+    # A catalog that was stored may have been learned with other groups than these settings name.
+    scopes: list[list[Scope]] = [[()] * len(series)]
+    scopes += [
+        [((name, panel.attributes[name][at]),) for at in series]
+        for name in catalog.groups
+        if name in panel.attributes
+    ]
+    return scopes
+
+
+def _hear(
+    grid: Grid, panel: Panel, overlaps: list[tuple[Sheet, Overlap]], scopes: list[list[Scope]]
+) -> tuple[Swings, Evidence]:
+    swings, evidence = swings_of(grid), Evidence.blank(len(grid.values), 1 + len(scopes))
+    marks = marks_of(panel.ids[at] for at in grid.series.tolist())
+    for sheet, overlap in overlaps:
+        consult(sheet.sample, swings.logs, overlap, marks[overlap.series], sheet.marks, evidence)
+        _add_profiles(sheet, overlap, scopes, swings, evidence)
+        evidence.rises[overlap.slots] = sheet.rises
+    return swings, evidence
 
 
 def _struck(

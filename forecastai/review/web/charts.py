@@ -131,8 +131,8 @@ def _draw_lanes(picture: Picture, series: Series, evidence: Evidence, rows: slic
     for name, values, unit in named[:MOST_LANES]:
         values = np.where(np.isfinite(values[rows]), values[rows], np.nan)
         if not np.isnan(values).all():
-            canvas = _below(picture, 44, _span(x), _limits(values, values, from_zero=False), 6)
-            canvas.value_axis(3, unit)
+            canvas = _below(picture, 38, _span(x), _limits(values, values, from_zero=False), 6)
+            canvas.value_axis(2, unit)
             canvas.line(*_broken(x, values, _step(x)), Pen(VIOLET if unit else GREEN, 1.1, layer=4))
             canvas.text(canvas.x[0], canvas.y[1], words.label(name, 44), (0, -6), INK)
             lanes.append(canvas)
