@@ -65,7 +65,7 @@ class Trial:
 
     @cached_property
     def result(self) -> Result:
-        return self.series.judged_by(self.rules)
+        return self.series.basis.judge(self.series.batch, self.rules)
 
     def for_series(self) -> str:
         """The whole section of the config, with a segment for this series."""

@@ -1,7 +1,8 @@
 """One series as a planner looks at it: what is stored, and the band that the engine draws around it."""
 
 import datetime as dt
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +10,13 @@ import numpy as np
 
 from forecastai.core.config_file import load_settings
 from forecastai.core.errors import InputError
+from forecastai.core.incident import Incident
 from forecastai.core.panel import Days, Events, Flags, Floats, Panel, to_date, to_day
+from forecastai.core.series import described
 from forecastai.core.settings import Config, Rules, Settings
 from forecastai.db import runs
 from forecastai.db.connection import Connection
+from forecastai.db.decisions.incidents import known_incidents
 from forecastai.db.decisions.listing import Filters, list_outliers
 from forecastai.db.read import reader
 from forecastai.db.read.request import Request
@@ -21,8 +25,10 @@ from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables
 from forecastai.engine.catalog.catalog import Catalog
 from forecastai.engine.cleaning import clean_panel
+from forecastai.engine.memory import Memory
 from forecastai.engine.result import Result
 from forecastai.engine.segments import assign_segments
+from forecastai.engine.settling import Settling
 
 Record = dict[str, Any]
 
@@ -69,7 +75,17 @@ class Basis:
     settings: Settings
     as_of: dt.date
     run_id: int | None  # None when no run has published by them
-    catalog: Catalog | None  # what the last run on every series learned
+    catalog: Catalog | None  # what the last run on every series learned,
+    memory: Memory | None  # and which verdicts it settled
+
+    def judge(self, batch: reader.Batch, rules: Rules | None = None) -> Result:
+        """As a run would, or one that had these `rules` for every series."""
+        context = self.settings.context
+        settings = _alone(rules).model_copy(update={"context": context}) if rules else self.settings
+        panel = described(batch.panel, context)
+        assert batch.published is not None
+        revise = Settling(panel, settings, batch.published, self.memory).revise
+        return clean_panel(panel, settings, self.as_of, batch.events, 1, catalog=self.catalog, revise=revise)
 
 
 class Bases:
@@ -79,13 +95,14 @@ class Bases:
         self._database = config.database
         self._given = config.outlier_detection if "outlier_detection" in config.model_fields_set else None
         self._recorded: dict[int, Settings | None] = {}  # None where the config's differ
-        self._learned: tuple[tuple | None, Catalog | None] = (None, None)  # with the run that it is from
+        self._learned: tuple[tuple | None, Catalog | None, Memory | None] = (None, None, None)  # of a run
 
     def of(self, connection: Connection, tables: Tables, unique_id: str | None) -> Basis:
         learned, whole = self._learned, runs.last_run_on(connection, tables, None)
         if learned[0] != whole:
-            stored = runs.last_catalog(connection, tables)
-            learned = self._learned = (whole, Catalog.from_bytes(stored) if stored else None)
+            stored, left = runs.last_catalog(connection, tables), runs.last_memory(connection, tables, None)
+            catalog = Catalog.from_bytes(stored) if stored else None
+            learned = self._learned = (whole, catalog, Memory.from_bytes(*left) if left else None)
         if run := runs.last_run_on(connection, tables, unique_id):
             run_id = run[0]
             if run_id not in self._recorded:
@@ -93,8 +110,8 @@ class Bases:
                 same = self._given is None or self._given.model_dump() == recorded.model_dump()
                 self._recorded[run_id] = recorded if same else None
             if settings := self._recorded[run_id]:
-                return Basis(settings, self._database.today(), run_id, learned[1])
-        return Basis(self._given or Settings(), self._database.today(), None, learned[1])
+                return Basis(settings, self._database.today(), run_id, *learned[1:])
+        return Basis(self._given or Settings(), self._database.today(), None, *learned[1:])
 
 
 @dataclass(frozen=True)
@@ -105,6 +122,7 @@ class Series:
     outliers: dict[dt.date, Record]  # both as `list_outliers` gives them
     overrides: dict[dt.date, Record]
     basis: Basis
+    incidents: list[Incident]  # of its groups, or of the whole table
 
     @cached_property
     def segment(self) -> int | None:
@@ -118,12 +136,7 @@ class Series:
 
     @cached_property
     def result(self) -> Result:
-        return self.judged_by(self.rules)
-
-    def judged_by(self, rules: Rules) -> Result:
-        basis, batch = self.basis, self.batch
-        settings = _alone(rules).model_copy(update={"context": basis.settings.context})
-        return clean_panel(batch.panel, settings, basis.as_of, batch.events, workers=1, catalog=basis.catalog)
+        return self.basis.judge(self.batch)
 
     @cached_property
     def event_kinds(self) -> list[str | None]:
@@ -152,6 +165,7 @@ def read_series(connection: Connection, tables: Tables, name: str, bases: Bases)
     batch = reader.read_series(connection, tables, Request([unique_id], basis.settings.context))
     if not batch.panel.ids:
         raise InputError(f"The series {unique_id!r} has no row with a date.")
+    batch = replace(batch, panel=described(batch.panel, basis.settings.context))
     outliers, overrides = (
         {
             row["date"]: row
@@ -159,7 +173,16 @@ def read_series(connection: Connection, tables: Tables, name: str, bases: Bases)
         }
         for overridden in (False, True)
     )
-    return Series(unique_id, batch, Rows.each_of(batch)[unique_id], outliers, overrides, basis)
+    own = {(name, values[0]) for name, values in batch.panel.attributes.items()}
+    incidents = [one for one in known_incidents(connection, tables) if _touches(one, own, outliers)]
+    return Series(unique_id, batch, Rows.each_of(batch)[unique_id], outliers, overrides, basis, incidents)
+
+
+def _touches(incident: Incident, attributes: set[tuple[str, str | None]], flagged: Iterable[dt.date]) -> bool:
+    if incident.scope or 2 * incident.series >= incident.members:
+        return attributes.issuperset(incident.scope)
+    # It struck a few series that have no group in common.
+    return any(incident.first_date <= date <= incident.last_date for date in flagged)
 
 
 def read_rows(connection: Connection, tables: Tables, series: list[str]) -> dict[str, Rows]:

@@ -11,7 +11,9 @@ DECISIONS = """CREATE TABLE {table} (
     author text NOT NULL,
     decided_at timestamptz NOT NULL,
     about text,
-    undoes bigint UNIQUE);
+    undoes bigint UNIQUE,
+    incident_id bigint,
+    effects jsonb);
     CREATE INDEX forecastai_decisions_by_author ON {table} (author, decision_id)"""
 ADDED = {
     "forecastai_overrides": {"decision_id": "bigint", "noted_by": "text", "found_stale": "boolean"},

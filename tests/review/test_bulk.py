@@ -51,7 +51,7 @@ def test_one_decision_and_one_undo(db, planner, action):
     page = planner.get("/all?show=all&where.store=1")
     assert "6 rows: outliers in store 1" in text(page)
     assert "1 of them already has a decision" in text(page)
-    assert "6 rows: outliers in store 1" in text(confirm(planner, page, action, reason="a fair"))
+    assert "outliers in store 1 (6 rows)" in text(confirm(planner, page, action, reason="a fair"))
     assert db.sql(OVERRIDES) == [(action, 6)]
     assert db.one("SELECT count(*) FROM demand_actuals WHERE corrected_qty = 1000") == 6 * (action == "keep")
     assert "Undone: " in planner.undo()
@@ -103,3 +103,6 @@ def test_a_crowded_date_offers_an_event(db, planner, config):
         ("2020-06-01", "fair", {"store": "2"})
     ]
     assert db.run("--config", config)["points_in_events"] == 3
+    assert "already starts" in planner.post(address, {"kind": "fair"})
+    assert "Undone: Declared the event fair in store 2 on 1 Jun 2020." in planner.undo()
+    assert db.sql("TABLE forecastai_events") == []

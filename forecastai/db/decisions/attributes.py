@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from psycopg import sql
 
-from forecastai.core.panel import Panel
+from forecastai.core.panel import Panel, Scope
 from forecastai.core.series import Attributes, id_parts, parse_ids, require_attributes
 from forecastai.core.settings import Context
 from forecastai.db import locks
@@ -127,6 +127,17 @@ def having(
     require_attributes({*found, *also_known}, where, "The filter, which uses what the last run found,")
     each = has_values("attributes", where)
     return tables.sql("unique_id IN (SELECT unique_id FROM {series} WHERE {each})", each=each)
+
+
+def some_members(
+    connection: Connection, tables: Tables, scope: Scope, inside: bool, most: int
+) -> tuple[list[str], int]:
+    """Up to `most` series inside or outside a group, the same ones each time, and how many there are."""
+    query = """SELECT unique_id, count(*) OVER () FROM {series}
+               WHERE (attributes @> {scope}::jsonb) = {inside} ORDER BY hashtext(unique_id) LIMIT {most}"""
+    values = {"scope": json.dumps(dict(scope)), "inside": inside, "most": most}
+    found = connection.execute(tables.sql(query, **values)).fetchall()
+    return [name for name, _ in found], found[0][1] if found else 0
 
 
 def has_values(column: str, where: Mapping[str, Sequence[str]]) -> sql.Composed:

@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from psycopg import sql
 from psycopg.rows import class_row, dict_row
+from psycopg.types.json import Jsonb
 
 from forecastai.core.errors import InputError
+from forecastai.core.panel import Events, to_day
 from forecastai.db import locks
 from forecastai.db.connection import Connection, set_local
+from forecastai.db.decisions.events import store_events
 from forecastai.db.decisions.listing import Filters, list_outliers, matching
-from forecastai.db.decisions.overrides import Applied, apply_overrides
+from forecastai.db.decisions.overrides import Applied, apply_overrides, record_decision
 from forecastai.db.publish.checking import CHECKSUM
 from forecastai.db.schema.tables import Tables
 from forecastai.decisions.override import Action, OnView, Override
@@ -66,10 +70,32 @@ def decide_matches(
         if action != "clear" or row["override"]
     ]
     set_local(connection, enable_hashjoin="on")  # a list of overrides turns it off
-    applied = overrides and apply_overrides(connection, tables, overrides, author, about, skip_refused=True)
+    decision = record_decision(connection, tables, author, about=about)
+    applied = overrides and apply_overrides(
+        connection, tables, overrides, author, decision, skip_refused=True
+    )
     if not (applied and applied.changed):
         raise InputError("That would change none of these rows, so nothing was stored.")
     return applied
+
+
+def declare_event(
+    connection: Connection, tables: Tables, filters: Filters, kind: str, author: str, about: str
+) -> None:
+    """An event on the filters' dates, for their series, or their group, or else for every series."""
+    if not (filters.since and filters.until and filters.since <= filters.until) or filters.search:
+        raise InputError("An event needs its dates, and cannot be for a search. Nothing was stored.")
+    locks.wait_for(connection, locks.WRITING, tables.own_schema)
+    matching(connection, tables, filters)  # refuses an attribute that the next run would
+    scope = tuple(sorted((name, values[0]) for name, values in (filters.where or {}).items()))
+    whom, first = filters.series[0] if filters.series else scope or None, np.zeros(1, np.int64)
+    starts, ends = (np.array([to_day(date)], np.int32) for date in (filters.since, filters.until))
+    added, _ = store_events(connection, tables, Events([whom], first, starts, ends, [kind], first))
+    if not added:
+        raise InputError("Such an event already starts on that date. Nothing was stored.")
+    event = {"date": str(filters.since), "end_date": str(filters.until), "kind": kind}
+    named = {"unique_id": whom} if isinstance(whom, str) else {"scope": dict(scope)} if scope else {}
+    record_decision(connection, tables, author, about=about, effects=Jsonb({"declared": event | named}))
 
 
 def list_groups(

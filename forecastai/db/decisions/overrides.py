@@ -29,7 +29,6 @@ RowKey = tuple[str, dt.date]
 class Applied:
     changed: int  # overrides that differed from what was stored
     refused: int
-    decision: int | None  # its id, if it was recorded
     corrected: list[float | None]  # corrected_qty of each row afterwards
 
 
@@ -78,13 +77,18 @@ def begin_deciding(connection: Connection, tables: Tables, series: Sequence[str]
     return tables
 
 
-def record_decision(
-    connection: Connection, tables: Tables, author: str, about: str | None = None, undoes: int | None = None
-) -> int:
-    """Call this after `begin_deciding`, so that ids rise in the order of their commits."""
-    insert = """INSERT INTO {decisions} (author, decided_at, about, undoes)
-                VALUES ({author}, now(), {about}, {undoes}) RETURNING decision_id"""
-    [(decision,)] = connection.execute(tables.sql(insert, author=author, about=about, undoes=undoes))
+def record_decision(connection: Connection, tables: Tables, author: str, **columns: Any) -> int:
+    """Open a decision, while holding the writing lock. These are its further columns:
+
+    about        what was decided, in words, unless it is an override or a file of them
+    undoes       the decision that it takes back
+    incident_id  the incident that it settles
+    effects      what `undoing` must know of its changes to tables other than the overrides
+    """
+    insert = "INSERT INTO {decisions} (decided_at, {names}) VALUES (now(), {values}) RETURNING decision_id"
+    columns["author"], comma = author, sql.SQL(", ")
+    names, values = comma.join(map(sql.Identifier, columns)), comma.join(columns.values())
+    [(decision,)] = connection.execute(tables.sql(insert, names=names, values=values))
     return decision
 
 
@@ -93,12 +97,12 @@ def apply_overrides(
     tables: Tables,
     overrides: Sequence[Override],
     author: str,
-    about: str | None = None,
+    decision: int | None = None,
     skip_refused: bool = False,
 ) -> Applied:
     """Store and apply `overrides`, which name distinct rows, as one decision. On an error, roll back.
 
-    `about` says what the rows have in common. A decision that has none, and changes nothing, is not recorded.
+    They join a `decision` that has been recorded. Without one, they are a new one if they change anything.
     """
     tables = begin_deciding(connection, tables, [override.unique_id for override in overrides])
     overrides = [replace(override, unique_id=tables.key.id_of(override.unique_id)) for override in overrides]
@@ -114,7 +118,7 @@ def apply_overrides(
             if not skip_refused:
                 raise
     _require_storable(connection, tables, taken, values)
-    decision = record_decision(connection, tables, author, about)
+    recorded = decision or record_decision(connection, tables, author)
     store = tables.sql(
         statement("decisions/store_decisions"),
         ids=[override.unique_id for override in taken],
@@ -123,14 +127,14 @@ def apply_overrides(
         values=values,
         reasons=[override.reason for override in taken],
         author=author,
-        decision=decision,
+        decision=recorded,
         judged=rows.judged,
     )
     changed = connection.execute(store).rowcount
-    if not (recorded := changed or about):
-        connection.execute(tables.sql("DELETE FROM {decisions} WHERE decision_id = {id}", id=decision))
+    if not (changed or decision):
+        connection.execute(tables.sql("DELETE FROM {decisions} WHERE decision_id = {id}", id=recorded))
     corrected = list(map(rows.publish().get, keys))
-    return Applied(changed, len(overrides) - len(taken), decision if recorded else None, corrected)
+    return Applied(changed, len(overrides) - len(taken), corrected)
 
 
 def _standing(connection: Connection, tables: Tables, extent: Extent) -> dict[RowKey, Standing]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from psycopg.rows import class_row
 
 from forecastai.core.errors import InputError
+from forecastai.db import locks
 from forecastai.db.connection import Connection
 from forecastai.db.decisions.overrides import DecidedRows, begin_deciding, record_decision
 from forecastai.db.schema.tables import Tables, statement
@@ -48,10 +49,12 @@ def last_decision(connection: Connection, tables: Tables, author: str) -> Decisi
     return cursor.execute(tables.sql(query, author=author, days=UNDO_DAYS)).fetchone()
 
 
-def undo(connection: Connection, tables: Tables, decision_id: int, author: str) -> tuple[Decision, int]:
+def undo(
+    connection: Connection, tables: Tables, decision_id: int, author: str
+) -> tuple[Decision, int | None]:
     """Take back the author's last decision, which must be this one. Also returns how many rows went back.
 
-    A row on which someone has decided since is left as it is.
+    A row on which someone has decided since is left as it is. So is a whole incident, which gives None.
     """
     named = tables.sql("SELECT DISTINCT unique_id FROM {history} WHERE decision_id = {id}", id=decision_id)
     tables = begin_deciding(connection, tables, [name for (name,) in connection.execute(named)])
@@ -59,6 +62,10 @@ def undo(connection: Connection, tables: Tables, decision_id: int, author: str) 
     if decision is None or decision.decision_id != decision_id:
         raise InputError("That is no longer your last decision, so nothing was undone.")
     undoing = record_decision(connection, tables, author, undoes=decision_id)
+    locks.wait_for(connection, locks.EVENTS, tables.own_schema)
+    [(stands,)] = connection.execute(tables.sql(statement("decisions/undo_effects"), decision=decision_id))
+    if not stands:
+        return decision, None
     changes = tables.sql(STANDING, decision=decision_id)
     keys = connection.execute(tables.sql("SELECT unique_id, date FROM ({of}) h", of=changes)).fetchall()
     if keys:

@@ -73,7 +73,7 @@ def declared_schema(schema: str | None) -> sa.MetaData:
         "decisions",
         ["decision_id"],
         {"decision_id": count, "author": text, "decided_at": moment},
-        {"about": text, "undoes": count},
+        {"about": text, "undoes": count, "incident_id": count, "effects": json},
         sa.UniqueConstraint("undoes"),
         sa.Index("forecastai_decisions_by_author", "author", "decision_id"),
     )

@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException
 
 from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.core.wording import counted
-from forecastai.review.web import bulk, compare, decisions, links, overview, queue, series, words
+from forecastai.review.web import bulk, compare, decisions, incidents, links, overview, queue, series, words
 from forecastai.review.web.guard import Access, guard
 from forecastai.review.web.picture import Picture
 from forecastai.review.web.site import Site
@@ -23,7 +23,7 @@ def create_app(site: Site, access: Access, port: int) -> Flask:
     app.config.update(DEBUG=False)
     guard(app, access, port)
     app.before_request(site.follow_config)
-    for module in (overview, queue, bulk, series, compare, decisions):
+    for module in (overview, incidents, queue, bulk, series, compare, decisions):
         app.register_blueprint(module.views)
 
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True

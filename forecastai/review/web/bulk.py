@@ -2,16 +2,13 @@
 
 from typing import cast
 
-import numpy as np
 from flask import Blueprint, flash, g, redirect, request
 from werkzeug import Response
 
 from forecastai.core.errors import InputError
-from forecastai.core.panel import Events, to_day
 from forecastai.core.wording import counted
-from forecastai.db.decisions.bulk import MOST_ROWS, decide_matches, describe_matches
-from forecastai.db.decisions.events import store_events
-from forecastai.db.decisions.listing import Filters, list_outliers, matching
+from forecastai.db.decisions.bulk import MOST_ROWS, decide_matches, declare_event, describe_matches
+from forecastai.db.decisions.listing import Filters, list_outliers
 from forecastai.decisions.override import Action
 from forecastai.review.web import links, words
 from forecastai.review.web.decisions import refusing, typed
@@ -39,16 +36,17 @@ def decide() -> Response:
         action, mark = request.form.get("action"), request.form.get("mark", "")
         if action not in ("keep", "accept", "clear"):
             raise InputError("Many rows can be kept, accepted or cleared.")
+        did = words.decided(action, None)
         with site().database() as connection:
             filters = filters_on(connection)
-            asked = cast(Action, action), typed("reason"), g.person, _about(filters)
+            asked = cast(Action, action), typed("reason"), g.person, f"{did} {_about(filters)}"
             applied = decide_matches(connection, site().tables, filters, mark, *asked)
         left = (
             f" {applied.refused:,} left out, as the quantity has changed or there is nothing to {action}."
             if applied.refused
             else ""
         )
-        flash(f"{words.decided(action, None)} {counted(applied.changed, 'row')}.{left}", "notice")
+        flash(f"{did} {counted(applied.changed, 'row')}.{left}", "notice")
         # From a folded queue, go back to the other groups.
         group = links.argument("by", str)
         widened = (
@@ -65,23 +63,12 @@ def declare() -> Response:
     """An event on the filters' dates, for their series or group. The next run acts on it."""
     with refusing(request.path):
         filters, kind = links.filters(), typed("kind")
-        if (
-            not (kind and filters.since and filters.until and filters.since <= filters.until)
-            or filters.search
-        ):
-            raise InputError(
-                "An event needs a kind and its dates, and cannot be for a search. Nothing was stored."
-            )
-        scope = tuple(sorted((name, values[0]) for name, values in (filters.where or {}).items()))
-        starts, ends = (np.array([to_day(date)], np.int32) for date in (filters.since, filters.until))
-        whom, first = filters.series[0] if filters.series else scope or None, np.zeros(1, np.int64)
+        if not kind:
+            raise InputError("An event needs a kind. Nothing was stored.")
         with site().database() as connection:
-            matching(connection, site().tables, filters)  # refuses an attribute that the next run would
-            store_events(connection, site().tables, Events([whom], first, starts, ends, [kind], first))
-        flash(
-            "The event is stored, and the next run will use it. `forecastai events remove` takes it back.",
-            "notice",
-        )
+            about = f"Declared the event {kind} {_narrowing(filters)}"
+            declare_event(connection, site().tables, filters, kind, g.person, about)
+        flash("The event is stored, and the next run will use it.", "notice")
     return redirect(links.link("queue.show"), 303)
 
 
@@ -92,9 +79,12 @@ def _about(filters: Filters) -> str:
         if filters.stale
         else {"up": "spikes", "down": "dips", None: "outliers"}[filters.direction]
     )
+    return f"{'new ' * filters.new}{'unreviewed ' * filters.unreviewed}{kind} {_narrowing(filters)}".strip()
+
+
+def _narrowing(filters: Filters) -> str:
     since, until = (date and words.day(date) for date in (filters.since, filters.until))
     parts = [
-        "new " * filters.new + "unreviewed " * filters.unreviewed + kind,
         filters.series and f"of {filters.series[0]}",
         filters.search and f"with “{filters.search}” in the id",
         *(f"in {name} {values[0]}" for name, values in (filters.where or {}).items()),

@@ -6,15 +6,18 @@ from itertools import pairwise
 
 import numpy as np
 
+from forecastai.core.incident import Incident
 from forecastai.core.panel import Flags, Floats, to_day
 from forecastai.engine.result import Result
 from forecastai.review.evidence import Evidence
+from forecastai.review.groups import Totals
 from forecastai.review.series import Rows, Series
 from forecastai.review.web import words
 from forecastai.review.web.canvas import INK, MUTED, Canvas, Mark, Range, add_legend
 from forecastai.review.web.picture import LETTER, Pen, Picture, Text
 
 BLUE, BAND, ORANGE, GREEN, EVENT, VIOLET = "#2563a8", "#dbe7f5", "#c2410c", "#0f766e", "#d9a520", "#6d4aa8"
+RED = "#9a2b0b"
 FLAGGED = Mark.polygon(12, 4, Pen(ORANGE, 1.7, "white", layer=7))
 CORRECTED = Mark.polygon(12, 3.2, Pen(fill=ORANGE, layer=8))
 UNSTORED = Mark.polygon(3, 5, Pen(MUTED, 1.7, "white", layer=7))
@@ -66,6 +69,7 @@ def series_chart(
         _draw_decided(canvas, series, part)
         days = [day for day in map(to_day, evidence.holidays) if canvas.x[0] <= day <= canvas.x[1]]
         canvas.marks(days, canvas.y[0], HOLIDAY, "Public holiday")
+        _draw_incidents(canvas, series.incidents, _step(dates[part]))
         strips.append((part, canvas))
     add_legend(picture, legend, LEFT if width > 500 else 4)
     lanes = _draw_lanes(picture, series, evidence, rows) if count == 1 else []
@@ -75,6 +79,20 @@ def series_chart(
             for each in (canvas, *lanes):
                 each.stems([dates[selected]], *each.y, Pen(INK, 0.9, dashes=(1, 3), layer=3))
     return picture, strips
+
+
+def totals_chart(totals: Totals, incident: Incident) -> Picture:
+    """A group's sales against what was expected of it, around an incident."""
+    x, step = totals.dates, _step(totals.dates)
+    picture, both = Picture(560, 0), np.concatenate([totals.actual, totals.expected])
+    canvas = _below(picture, 190, _span(x), _limits(both, both), 26)
+    canvas.value_axis(5)
+    canvas.date_axis()
+    canvas.line(*_broken(x, totals.actual, step), Pen(INK, 1.4, layer=5), "Actual")
+    canvas.line(*_broken(x, totals.expected, step), Pen(BLUE, 1.4, dashes=(4, 3), layer=6), "Expected")
+    _draw_incidents(canvas, [incident], step)
+    add_legend(picture, canvas.legend, LEFT)
+    return picture
 
 
 def trial_chart(series: Series, result: Result, rows: slice) -> Picture:
@@ -169,6 +187,14 @@ def _draw_judged(canvas: Canvas, series: Series, result: Result, rows: slice, st
         spans = x[starts] - half, x[ends - 1] + half
         canvas.boxes(spans, canvas.y, Pen(fill=EVENT, opacity=0.1, layer=1))
         canvas.boxes(spans, (low, low + (high - low) * 0.1 / steps), Pen(fill=EVENT, layer=3), name)
+
+
+def _draw_incidents(canvas: Canvas, incidents: Sequence[Incident], step: float) -> None:
+    days = np.array([[to_day(one.first_date), to_day(one.last_date)] for one in incidents]).reshape(-1, 2)
+    days = days[(days[:, 1] >= canvas.x[0]) & (days[:, 0] <= canvas.x[1])]
+    spans, (low, high) = (days[:, 0] - step / 2, days[:, 1] + step / 2), canvas.y
+    canvas.boxes(spans, canvas.y, Pen(fill=RED, opacity=0.08, layer=1))
+    canvas.boxes(spans, (high - (high - low) / 40, high), Pen(fill=RED, layer=3), "Incident")
 
 
 def _draw_decided(canvas: Canvas, series: Series, rows: slice) -> None:

@@ -51,10 +51,8 @@ def typed(name: str) -> str | None:
 
 def told(decision: undoing.Decision) -> str:
     """A stored decision in words."""
-    if decision.action is None or decision.date is None:
-        return decision.about or ""
-    if decision.about:
-        return f"{words.decided(decision.action, None)} {counted(decision.rows, 'row')}: {decision.about}"
+    if decision.about or decision.action is None or decision.date is None:
+        return f"{decision.about} ({counted(decision.rows, 'row')})" if decision.rows else str(decision.about)
     if decision.rows > 1:
         return f"{decision.rows:,} overrides from a file"
     name = words.label(decision.unique_id or "", 50)
@@ -121,6 +119,8 @@ def undo() -> Response:
     view, back = links.argument("from", str), links.link("queue.show")
     if view == "overview":
         back = links.link("overview.show")
+    elif view == "incidents" and (number := links.argument("incident", int)):
+        back = links.link("incidents.show", incident=number)
     with refusing(request.path):
         with site().database() as connection:
             tables = site().tables
@@ -133,8 +133,8 @@ def undo() -> Response:
                 back = links.row_link(rows[0]) if rows else links.link("series.show", id=name, date=date)
             elif name is not None and date and view == "queue":
                 back = links.link("queue.show", at=links.row_key(name, date))
-        if left := decision.rows - undone:
-            which = f"{left:,} of its rows" if undone else "it"
+        if undone != decision.rows:
+            which = f"{decision.rows - undone:,} of its rows" if undone else "it"
             done = f"Undone for {counted(undone, 'row')}" if undone else "Not undone"
             flash(
                 f"{done}: {told(decision):.300}. "

@@ -80,6 +80,19 @@ def link(endpoint: str, /, **changes: Any) -> str:
     return _path(endpoint) + (f"?{urlencode(given)}" if given else "")
 
 
+def queue_link(filters: Filters) -> str:
+    """All the outliers of some dates, direction and group."""
+    where = {WHERE + name: values[0] for name, values in (filters.where or {}).items()}
+    return link(
+        "queue.show",
+        show="all",
+        since=filters.since,
+        until=filters.until,
+        direction=filters.direction,
+        **where,
+    )
+
+
 def series_link(endpoint: str, /, **changes: Any) -> str:
     """The same, staying on this series."""
     return link(endpoint, **{name: request.args.get(name) for name in ON_SERIES} | changes)

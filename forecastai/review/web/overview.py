@@ -2,15 +2,17 @@
 
 from flask import Blueprint
 
+from forecastai.core.incident import Incident
 from forecastai.db.decisions.bulk import totals
+from forecastai.db.decisions.incidents import list_incidents
 from forecastai.db.decisions.listing import Filters, has_many_overrides, page_of_outliers
-from forecastai.review.nights import read_nights
+from forecastai.review.nights import Nights, read_nights
 from forecastai.review.web import charts
 from forecastai.review.web.site import page, site
 
-LISTED = 6  # runs, and stale overrides
+LISTED = 6  # incidents, runs, and stale overrides
 # The page says how these stand now, which a run's warning of them would soon contradict.
-SHOWN_LIVE = ("Overrides made for a qty",)
+SHOWN_LIVE = ("Overrides made for a qty", "Incident ")
 
 views = Blueprint("overview", __name__)
 
@@ -39,5 +41,21 @@ def show() -> str:
             warnings = [warning for warning in summary["warnings"] if not warning.startswith(SHOWN_LIVE)]
             if summary["units_moved"]:  # a summary has the table's volume only as this ratio
                 now["volume_moved"] = now["units_moved"] / summary["units_moved"] * summary["volume_moved"]
-        values = {"nights": nights, "now": now, "trends": trends, "warnings": warnings}
+        incidents = list_incidents(connection, tables, ("open", "believed"))
+        broken = [found for found in incidents if _is_pressing(found[0], nights)][:LISTED]
+        values = {
+            "broken": broken,
+            "other_incidents": len(incidents) - len(broken),
+            "nights": nights,
+            "now": now,
+            "trends": trends,
+            "warnings": warnings,
+        }
         return page(connection, "overview.html", stale=stale, found_stale=found_stale, **values)
+
+
+def _is_pressing(incident: Incident, nights: Nights) -> bool:
+    """Whether it goes on, or the last run warned of it and nobody has decided it since."""
+    warnings = nights.last["summary"]["warnings"] if nights.last else []
+    warned = any(warning.startswith(f"Incident {incident.id}:") for warning in warnings)
+    return (incident.current and incident.status == "open") or (warned and not incident.decision)
