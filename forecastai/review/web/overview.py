@@ -11,6 +11,7 @@ from forecastai.review.web import charts
 from forecastai.review.web.site import page, site
 
 LISTED = 6  # incidents, runs, and stale overrides
+RECENT_RUNS = 7  # so that what broke at the weekend is still news on Monday
 # The page says how these stand now, which a run's warning of them would soon contradict.
 SHOWN_LIVE = ("Overrides made for a qty", "Incident ")
 
@@ -55,7 +56,7 @@ def show() -> str:
 
 
 def _is_pressing(incident: Incident, nights: Nights) -> bool:
-    """Whether it goes on, or the last run warned of it and nobody has decided it since."""
-    warnings = nights.last["summary"]["warnings"] if nights.last else []
+    """Whether it goes on, or a recent run warned of it and nobody has decided it since."""
+    warnings = (warning for run in nights.published[:RECENT_RUNS] for warning in run["summary"]["warnings"])
     warned = any(warning.startswith(f"Incident {incident.id}:") for warning in warnings)
     return (incident.current and incident.status == "open") or (warned and not incident.decision)
