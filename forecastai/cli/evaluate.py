@@ -78,9 +78,11 @@ def evaluate(
     else:
         from forecastai.db.connection import open_database
         from forecastai.db.read.sample import read_sample
+        from forecastai.evaluation.sampling import CONTEXT_SERIES
 
         with open_database(database_url, loaded.database) as target:
-            source, (demand, events) = target.name, read_sample(target, sample, seed, settings.context)
+            demand, events = read_sample(target, max(sample, CONTEXT_SERIES), seed, settings.context)
+            source = target.name
     if events_file:
         from forecastai.core.series import id_parts
         from forecastai.files.events import read_events

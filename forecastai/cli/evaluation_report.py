@@ -31,6 +31,10 @@ def print_report(report: Report) -> None:
     groups, advice = report["groups"], report["recommendation"]
     left_out = f" Left out: {describe_skips(report['skipped'])}." if report["skipped"] else ""
     click.echo(f"{plain(report['source'])}, as of {report['as_of']}, seed {report['seed']}")
+    for paragraph in report["outlook"]:
+        click.echo()
+        _say(plain(paragraph))
+    click.echo()
     _say(
         f"Compared {groups[ALL]['series']:,} series on {report['forecasts_scored']:,} forecast periods."
         f"{left_out} Brackets are {report['confidence']:.0%} intervals."

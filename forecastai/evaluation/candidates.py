@@ -4,9 +4,15 @@ import datetime as dt
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from forecastai.core.config_file import load_settings
+from forecastai.core.cores import available_cores
 from forecastai.core.panel import Events, Floats, Panel
 from forecastai.core.settings import Settings
+from forecastai.engine.catalog.batches import OnePanel
+from forecastai.engine.catalog.learning import learn
+from forecastai.engine.catalog.witnesses import related
 from forecastai.engine.cleaning import clean_panel
 
 Cleaner = Callable[[Panel, dt.date], Floats]  # a panel and an as-of date to each row's corrected quantity
@@ -50,12 +56,29 @@ def configs(settings: Settings) -> dict[str, dict[str, Any]]:
     return {NONE: flag_only, CURRENT: current, **methods}
 
 
-def cleaners(settings: Settings, events: Events | None, workers: int | None = None) -> dict[str, Cleaner]:
+def cleaners(
+    settings: Settings, events: Events | None, workers: int | None = None, others: Panel | None = None
+) -> dict[str, Cleaner]:
+    """Each learns from the `others` too, up to the last date of the panel that it is given."""
+
     def cleaner(chosen: Settings) -> Cleaner:
-        return lambda panel, as_of: clean_panel(panel, chosen, as_of, events, workers).corrected
+        def clean(panel: Panel, as_of: dt.date) -> Floats:
+            catalog = None
+            if others and any(map(related, chosen.rule_sets)):
+                table = Panel.concat([panel, _until(others, int(panel.dates.max()))])
+                catalog = learn(OnePanel(table, events, workers or available_cores()), chosen, as_of)
+            return clean_panel(panel, chosen, as_of, events, workers, catalog=catalog).corrected
+
+        return clean
 
     found = {name: cleaner(load_settings(config)) for name, config in configs(settings).items()}
     return found | {NONE: lambda panel, as_of: panel.values}
+
+
+def _until(panel: Panel, day: int) -> Panel:
+    lengths = np.bincount(panel.series_of(np.flatnonzero(panel.dates <= day)))
+    begun = np.flatnonzero(lengths)
+    return panel.take(begun.tolist(), lengths[begun])[0]
 
 
 def _only(section: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

@@ -24,7 +24,9 @@ from forecastai.evaluation.advice import advise
 from forecastai.evaluation.backtest import Mapper
 from forecastai.evaluation.comparison import compare
 from forecastai.evaluation.intervals import CONFIDENCE
-from forecastai.evaluation.sampling import draw
+from forecastai.evaluation.outlook import outlook
+from forecastai.evaluation.sampling import CONTEXT_SERIES, draw
+from forecastai.evaluation.trials import run_trials
 
 SERIES_PER_PROCESS = 20  # fewer are forecast in the time that a process takes to start
 TASKS_PER_MESSAGE = 4
@@ -48,10 +50,13 @@ def evaluate(
     progress: Callable[[str, int, int], None],
 ) -> Report:
     """The report on a sample of `demand`. It does not depend on the order of series or on `workers`."""
-    sample = draw(demand, options.sample, options.seed)
-    cleaners = candidates.cleaners(settings, events, options.workers)
+    table = draw(demand, max(options.sample, CONTEXT_SERIES), options.seed)
+    size = min(options.sample, len(table.ids))
+    sample, others = table.between(0, size), table.between(size, len(table.ids))
+    cleaners = candidates.cleaners(settings, events, options.workers, others if others.ids else None)
     with forecasting(len(sample.ids), options.workers) as mapper:
         comparison = compare(sample, cleaners, settings, options.as_of, options.seed, mapper, progress)
+    trials = run_trials(table, events, settings, options.as_of, options.seed)
     advice, configs = advise(comparison.groups), candidates.configs(settings)
     text = yaml.safe_dump({"outlier_detection": configs[advice["candidate"]]}, sort_keys=False)
     return {
@@ -59,6 +64,8 @@ def evaluate(
         "seed": options.seed,
         "confidence": CONFIDENCE,
         "series_sampled": len(sample.ids),
+        "outlook": outlook(trials, settings),
+        "trials": trials,
         **asdict(comparison),
         "configs": configs,
         "recommendation": {**advice, "yaml": text},

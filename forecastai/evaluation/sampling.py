@@ -5,6 +5,9 @@ import heapq
 
 from forecastai.core.panel import Panel
 
+# `auto` learns from this many series, the sample among them: enough for its peers, and for most groups.
+CONTEXT_SERIES = 2000
+
 
 def ticket(seed: int, name: str) -> bytes:
     """A series' place in the draw: the lowest are sampled. db/read/sample_series.sql draws the same."""
