@@ -1,6 +1,7 @@
 """The manual covers the product, and its examples work."""
 
 import re
+import shlex
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 from forecastai.cli import cli
 from forecastai.core.config_file import load_config
 from forecastai.core.settings import Database, Settings
+from tests import database
 from tests.database import ROOT
 from tests.samples import steady
 
@@ -69,6 +71,25 @@ def test_the_python_example_runs():
     names = {}
     exec(re.search(r"```python\n(.*?)```", PAGES[ROOT / "docs" / "python.md"], re.DOTALL)[1], names)
     assert list(names["cleaned"].query("is_outlier").y) == [990]
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```(\w+)\n(.*?)```", PAGES[ROOT / "docs" / "tutorial.md"], re.DOTALL)
+    (tmp_path / "make_sales.py").write_text(dict(blocks)["python"])
+    (tmp_path / "config.yaml").write_text(dict(blocks)["yaml"])
+    steps = "".join(text for language, text in blocks if language == "console").split("$ ")[1:]
+    assert len(steps) > 5
+    for command, *shown in map(str.splitlines, steps):
+        program, *arguments = shlex.split(command)
+        if program == "python":
+            subprocess.run([sys.executable, *arguments], check=True)
+            continue
+        done = database.cli(*arguments)
+        assert done.code == 0, done.err
+        for line in shown:
+            pattern = ".*".join(re.escape(part.strip()) for part in line.split("..."))
+            assert re.search(pattern, done.out + done.err), (line, done.out, done.err)
 
 
 @pytest.mark.parametrize(
