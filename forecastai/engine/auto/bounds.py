@@ -68,7 +68,7 @@ def find_bounds(
     for t in range(len(due)):
         size, line, rise, fall = fit.sizes[t], fit.line[t], width * margins.rise[t], width * margins.fall[t]
         step = np.sqrt(max(line / size, 1.0))  # just after a step up, the noise is that of the new level
-        high = max(size + max(rise, width * (promotion - size)), line + ROOM * rise * step)
+        high = max(size + max(rise, width * (promotion * fit.lift[t] - size)), line + ROOM * rise * step)
         low = min(size - fall, line - ROOM * fall)
         if size > width * margins.plain_fall[t]:  # next to nothing is no ordinary dip, and needs no caution
             low = max(low, NEAR_ZERO * min(size, line))

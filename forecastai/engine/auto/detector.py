@@ -66,7 +66,7 @@ def _shut(grid: Grid, evidence: Evidence, daily: Flags) -> Flags:
         general = evidence.widely[slots] > np.where(day, WIDELY_DAILY, WIDELY)
         shut[slots] = general & (evidence.stopped[slots] > STOPPED)
         days = slots[day & (grid.values[slots] == 0)]
-        shut[days] |= festive(grid.dates[days], grid.dates[days], rises=False)
+        shut[days] |= festive(grid.dates[days], grid.dates[days], "regional")
     return shut
 
 

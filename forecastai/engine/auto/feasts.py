@@ -1,7 +1,7 @@
 """The days on which demand may recur: turns of the month and quarter, and feasts that move."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from dateutil.easter import EASTER_ORTHODOX, easter
@@ -87,17 +87,18 @@ def feasts() -> dict[str, tuple[Ints, int, int, bool]]:
     }
 
 
-def festive(first_days: Days, last_days: Days, rises: bool) -> Flags:
-    """The periods in which businesses close in many countries; or, with `rises`, sells far more."""
+def festive(first_days: Days, last_days: Days, kind: Literal["regional", "closing", "rush"]) -> Flags:
+    """The periods in which, in many countries, some regions close; all businesses close; or they sell far more."""
     days = {name: feast[0] for name, feast in feasts().items()}
     moons = [days[name] for name in ("Lunar New Year", "Diwali", "Eid al-Fitr", "Eid al-Adha")]
-    if rises:
+    # Each is its days, and how many before and after.
+    spells = [(_on(*date), 0, 0) for date in ((1, 6), (5, 1), (8, 15), (10, 31), (11, 1))]
+    spells += [(days["Easter"] + later, 0, 0) for later in (-2, -1, 0, 1, 39, 50, 60)]  # to Corpus Christi
+    spells += [(_on(12, 24), 0, 9)]
+    if kind == "closing":
+        spells += [(days["Black Friday"], 1, 0), *((each, 1, 3) for each in moons)]
+    elif kind == "rush":
         spells = [(days["Black Friday"], 4, 38), *((each, 10, 0) for each in (days["Easter"], *moons))]
-    else:
-        spells = [(_on(12, 24), 0, 9), (days["Black Friday"], 1, 0), *((each, 1, 3) for each in moons)]
-        spells += [(_on(*date), 0, 0) for date in ((1, 6), (5, 1), (8, 15), (10, 31), (11, 1))]
-        # Good Friday to Corpus Christi.
-        spells += [(days["Easter"] + later, 0, 0) for later in (-2, -1, 0, 1, 39, 50, 60)]
     touched = [
         np.searchsorted(each - before, last_days, side="right") > np.searchsorted(each + after, first_days)
         for each, before, after in spells

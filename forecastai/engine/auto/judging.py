@@ -108,7 +108,7 @@ def judge(
                 roots, fit.sizes, lift, clues.spread[part], trust, sales, selling, caution, gap
             )
             erratic = selling.share > DENSE and noise.usual >= ERRATIC
-            promotion = largest_promotion(roots, fit.season, sales) if last and erratic else 0.0
+            promotion = largest_promotion(roots, lift, fit.season, sales) if last and erratic else 0.0
             room = width if last else EARLY_WIDTH
             margins = find_margins(fit.sizes, noise, selling, floor, caution, series.rises[i])
             low, high = find_bounds(fit, margins, selling.due, clues.reach[part], promotion, room)

@@ -27,7 +27,6 @@ SCATTER_DOUBT = 0.25
 EVENT_DOUBT = 0.3
 CLOSING = 0.2  # a kind of event with this share of stops is one that closes
 # With no peers to go by, a holiday and the days around it may sell up to about four times the usual.
-FOLLOWS = 0.15
 HOLIDAY_DOUBT = 0.6
 DAYS_BEFORE, DAYS_AFTER = 2, 1
 
@@ -90,7 +89,14 @@ def fit_lifts(
         for j in range(kinds):
             _doubt_events(own, found.fit, found.usual, kind, j, spread, shut)
         _doubt_holidays(
-            context.holiday[part], kind, evidence.heard[part], follows, daily[i], variance, spread, shut
+            context.holiday[part],
+            kind,
+            evidence.heard[part],
+            daily[i] or not related,
+            daily[i],
+            variance,
+            spread,
+            shut,
         )
         _remove_lifts(context.removed[part], sold, lift)
 
@@ -188,7 +194,7 @@ def _doubt_holidays(
     holiday: Flags,
     kind: Ints,
     heard: np.ndarray,
-    follows: float,
+    closing: bool,
     daily: bool,
     variance: float,
     spread: Floats,
@@ -196,8 +202,8 @@ def _doubt_holidays(
 ) -> None:
     for day in range(len(holiday)):
         if holiday[day]:
-            alone = follows < FOLLOWS or not heard[day]
-            shut[day] |= (daily or alone) and kind[day] >= 0
+            alone = not heard[day]
+            shut[day] |= closing and kind[day] >= 0
             for t in range(
                 max(day - DAYS_BEFORE * daily, 0), min(day + DAYS_AFTER * daily + 1, len(holiday))
             ):

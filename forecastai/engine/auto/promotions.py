@@ -19,8 +19,11 @@ MOST_RECORD = 4.47
 
 
 @kernel
-def largest_promotion(roots: Floats, season: Floats, sales: Ints) -> float:
-    """The highest root that may be a promotion; 0 if the swings of the series do not last."""
+def largest_promotion(lifted: Floats, lift: Floats, season: Floats, sales: Ints) -> float:
+    """The highest root that may be a promotion beyond the lift; 0 if the swings of the series do not last."""
+    roots = np.empty(len(lift))
+    for t in range(len(lift)):
+        roots[t] = lifted[t] / lift[t]
     if _persistence(roots, season, sales) <= max(PERSISTENT, BEYOND_CHANCE / np.sqrt(len(sales))):
         return 0.0
     # A height recurs when more sales reach it than are likely to be faults.

@@ -98,7 +98,7 @@ def find_jumps(
     alike = (alike | gross) & (not lively)
     z = _in_own_deviations(z)
     if shared is None:
-        closing, rush = (festive(*days, rises)[:, None] for rises in (False, True))
+        closing, rush = festive(*days, "closing")[:, None], festive(*days, "rush")[:, None]
         alike = gross | (alike & ~closing & ~(rush & (move > 0)))
         z[lost & closing & daily] = 0
         closures = np.count_nonzero(lost[1:] & ~lost[:-1]) > FEW_STOPS + STOP_RATE * len(z)
