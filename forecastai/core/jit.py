@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -118,3 +119,8 @@ def kernel(function: F) -> F:
         return cast(F, compile_lazily(function))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+def kernel_part(function: F) -> F:
+    """For a function that only kernels call. It is compiled into them, with no wrapper or cache of its own."""
+    return cast(F, register_jitable(error_model="numpy")(function))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Flags, Floats
 from forecastai.engine.auto.expectation import Fit
 from forecastai.engine.auto.noise import DENSE, PIECE, Floor, Noise, least_deviation
@@ -12,9 +12,10 @@ from forecastai.engine.auto.zeros import Selling
 
 # Deviations to the upper bound, for 100 periods. Longer histories show more of their tail, up to two years
 # of days.
-RISE = 3.5
-TAIL_GROWTH = 0.09
+RISE = 3.8
+TAIL_GROWTH = 0.04
 LONG_HISTORY = 730
+SMALLEST_RISE = 0.06  # in roots: 12%, which joins the margin as another noise would
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
 SKEW = 0.4
 SKEWED = 0.5
@@ -38,7 +39,7 @@ class Margins(NamedTuple):
     plain_fall: Floats  # without the caution of a short history
 
 
-@kernel
+@kernel_part
 def find_margins(
     sizes: Floats, noise: Noise, selling: Selling, floor: Floor, caution: float, lumpy: float
 ) -> Margins:
@@ -52,14 +53,17 @@ def find_margins(
     for t in range(len(sizes)):
         size, least = sizes[t], least_deviation(floor, sizes[t])
         deviation = max(noise.deviation[t], least)
-        rise[t] = min(rises * deviation, lumpy * noise.leap * max(size, 1.0))
+        rise[t] = min(
+            np.sqrt((rises * deviation) ** 2 + (SMALLEST_RISE * size) ** 2),
+            lumpy * noise.leap * max(size, 1.0),
+        )
         plain_fall[t], own = falls * deviation, falls * caution * noise.deviation[t]
         eased = max(own * size / (size + DOWN_CURVE * own), min(own, falls * caution * counts))
         fall[t] = max(eased, falls * caution * least, SMALLEST_FALL * size)
     return Margins(rise, fall, plain_fall)
 
 
-@kernel
+@kernel_part
 def find_bounds(
     fit: Fit, margins: Margins, due: Flags, reach: Floats, promotion: float, width: float
 ) -> tuple[Floats, Floats]:

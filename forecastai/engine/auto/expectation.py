@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.medians import median3, median_line
 from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, smooth
@@ -27,7 +27,7 @@ class Fit(NamedTuple):
     belief: float  # the share of the seasonal pattern that was believed
 
 
-@kernel
+@kernel_part
 def fit_sales(roots: Floats, trust: Floats, repeats: Floats, sales: Ints, cycle: int, lift: Floats) -> Fit:
     """The fit to the trusted sales.
 
@@ -47,7 +47,7 @@ def fit_sales(roots: Floats, trust: Floats, repeats: Floats, sales: Ints, cycle:
     return Fit(sizes, median_line(roots, shape, sales), season, lift, belief)
 
 
-@kernel
+@kernel_part
 def _fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float]:
     """Each slot's seasonal index, from the other cycles; and the belief in them."""
     ratios = smooth(roots, trust, NEXT, 1 / (TREND_CYCLES * cycle) ** 2, 1.0)
@@ -69,7 +69,7 @@ def _fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float
     return season, belief
 
 
-@kernel
+@kernel_part
 def _fit_level(roots: Floats, trust: Floats, season: Floats, count: int) -> Floats:
     """Level times season, with the memory that best predicts each of the `count` sales from the others."""
     n = len(roots)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Codes, Days, Flags, Floats, Ints
 from forecastai.engine.auto.bounds import find_bounds, find_margins
 from forecastai.engine.auto.expectation import Fit, fit_sales
@@ -112,7 +112,9 @@ def judge(
             room = width if last else EARLY_WIDTH
             margins = find_margins(fit.sizes, noise, selling, floor, caution, series.rises[i])
             low, high = find_bounds(fit, margins, selling.due, clues.reach[part], promotion, room)
-            repeats = allow_recurrence(values, roots, fit, margins, calendar, occasions, room, low, high)
+            repeats = allow_recurrence(
+                values, roots, selling.closed, fit, margins, calendar, occasions, room, low, high
+            )
             allow_news(values, roots, fit.line, room, low, high)
             for t in sales:
                 trust[t] = low[t] <= roots[t] <= high[t]
@@ -128,7 +130,7 @@ def judge(
         seasonal[i] = fit.belief > SEASONAL
 
 
-@kernel
+@kernel_part
 def _take_roots(values: Floats, typical: float) -> tuple[Floats, Ints]:
     """The roots, which are 0 where nothing was sold, and the slots of the sales."""
     n = len(values)

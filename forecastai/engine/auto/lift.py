@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Flags, Floats, Ints
 from forecastai.engine.auto.evidence import Evidence
 from forecastai.engine.auto.medians import median3
@@ -101,13 +101,13 @@ def fit_lifts(
         _remove_lifts(context.removed[part], sold, lift)
 
 
-@kernel
+@kernel_part
 def _copy(values: Floats, into: Floats) -> None:
     for t in range(len(values)):
         into[t] = values[t]
 
 
-@kernel
+@kernel_part
 def _swings_of(column: Floats, sold: Floats) -> None:
     """Take out the slow level, as it was taken out of the sales."""
     level = smooth(column, sold, NEXT, SLOW_DRIFT, 0.0)
@@ -115,7 +115,7 @@ def _swings_of(column: Floats, sold: Floats) -> None:
         column[t] -= level[t]
 
 
-@kernel
+@kernel_part
 def _driver_column(driver: Floats, sold: Floats, column: Floats) -> bool:
     """Put a driver on the scale of swings. False if it never changes."""
     n, known = len(driver), np.empty(len(driver))
@@ -146,7 +146,7 @@ def _driver_column(driver: Floats, sold: Floats, column: Floats) -> bool:
     return True
 
 
-@kernel
+@kernel_part
 def _event_columns(event: Ints, sold: Floats, columns: Floats) -> tuple[Ints, int]:
     """Fill a column for each kind of event. Gives each slot's column, or -1, and their number."""
     n, kinds, count = len(event), np.empty(MOST_KINDS, np.int64), 0
@@ -168,7 +168,7 @@ def _event_columns(event: Ints, sold: Floats, columns: Floats) -> tuple[Ints, in
     return kind, count
 
 
-@kernel
+@kernel_part
 def _doubt_events(
     own: Floats, fit: Floats, usual: float, kind: Ints, j: int, spread: Floats, shut: Flags
 ) -> None:
@@ -189,7 +189,7 @@ def _doubt_events(
             shut[t] |= own[t] == -np.inf and (swing <= 0 or stops - 1 > CLOSING * (sales + stops))
 
 
-@kernel
+@kernel_part
 def _doubt_holidays(
     holiday: Flags,
     kind: Ints,
@@ -210,7 +210,7 @@ def _doubt_holidays(
                 spread[t] = max(spread[t], alone * HOLIDAY_DOUBT / np.sqrt(variance))
 
 
-@kernel
+@kernel_part
 def _remove_lifts(removed: Flags, sold: Floats, lift: Floats) -> None:
     """Peers may have had the same promotion, so a period that is to lose it gets the lift of those around."""
     ordinary = lift

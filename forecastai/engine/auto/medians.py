@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Floats, Ints
 
 # A level that holds this long is news. It is the majority of the 7 points in a running median.
@@ -12,7 +12,7 @@ SIDE = HOLD - 1
 LONGEST_WINDOW = 60
 
 
-@kernel
+@kernel_part
 def select(values: Floats, rank: int) -> float:
     """The value of this rank, from 0, by Hoare's selection. It reorders `values`."""
     first, last = 0, len(values) - 1
@@ -34,12 +34,12 @@ def select(values: Floats, rank: int) -> float:
     return values[rank]
 
 
-@kernel
+@kernel_part
 def median3(a: float, b: float, c: float) -> float:
     return max(min(a, b), min(max(a, b), c))
 
 
-@kernel
+@kernel_part
 def _median7(a: float, b: float, c: float, d: float, e: float, f: float, g: float) -> float:
     """A selection network: it has no branches, so a loop over it runs in vector lanes."""
     a, f = min(a, f), max(a, f)
@@ -51,7 +51,7 @@ def _median7(a: float, b: float, c: float, d: float, e: float, f: float, g: floa
     return median3(max(a, b), min(max(c, d), g), min(e, f))
 
 
-@kernel
+@kernel_part
 def _running_median(x: Floats) -> Floats:
     n = len(x)
     medians = np.ones(n)  # fewer than 7 sales get the typical one
@@ -68,7 +68,7 @@ def _running_median(x: Floats) -> Floats:
     return medians
 
 
-@kernel
+@kernel_part
 def median_line(roots: Floats, season: Floats, sales: Ints) -> Floats:
     """The season times the median of the 7 nearest sales. A slot with no sale takes that of the next sale."""
     count = len(sales)

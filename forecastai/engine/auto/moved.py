@@ -1,6 +1,6 @@
 """Volume that only moved in time. Both ends are repaired or neither, so that the total holds."""
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Codes, Days, Floats
 from forecastai.engine.auto.zeros import Selling
 
@@ -19,7 +19,7 @@ PART_REVERSAL = 0.2  # an order may be taken back in part
 STEADY = 0.8  # the share of periods with a sale in a series whose gaps build a backlog
 
 
-@kernel
+@kernel_part
 def pair_reversals(
     values: Floats, days: Days, expected: Floats, lower: Floats, upper: Floats, moved: Codes
 ) -> None:
@@ -39,7 +39,7 @@ def pair_reversals(
                 moved[order] = REVERSED * (best > MATCH)
 
 
-@kernel
+@kernel_part
 def pair_backlogs(
     values: Floats,
     sizes: Floats,

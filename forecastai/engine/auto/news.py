@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Floats
 from forecastai.engine.auto.medians import SIDE
 
@@ -11,7 +11,7 @@ from forecastai.engine.auto.medians import SIDE
 NEWS = 1.225  # in roots: 1.5 times
 
 
-@kernel
+@kernel_part
 def allow_news(
     values: Floats, roots: Floats, line: Floats, width: float, lower: Floats, upper: Floats
 ) -> None:

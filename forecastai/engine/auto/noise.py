@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.medians import select
 from forecastai.engine.auto.smoothing import NEXT, TIE, smooth
@@ -27,7 +27,7 @@ DENSE = 0.95
 ERRATIC = 0.22
 # A steady series' noise is averaged with its movement from sale to sale, over about 5 periods each way.
 MOVEMENT_DRIFT = 0.04
-NOISE_PER_MOVE = 0.8  # 0.89 for normal noise; real series also move with their level
+NOISE_PER_MOVE = 0.65  # 0.89 for normal noise; real series also move with their level
 MOST_MOVEMENT = 2.0  # times the noise: a strong season is movement, but no surprise
 # Counts vary by about 0.8 of the smallest sale or change, which is one piece or pack. A root moves by half.
 PIECE = 0.4
@@ -50,7 +50,7 @@ class Noise(NamedTuple):
     leap: float  # the widest rise that is believed, at the typical size
 
 
-@kernel
+@kernel_part
 def measure_noise(
     roots: Floats,
     fit: Floats,
@@ -90,7 +90,7 @@ def measure_noise(
     return Noise(deviation, usual, leap)
 
 
-@kernel
+@kernel_part
 def _ordinary(
     residuals: Floats, selling: Selling, caution: float, gap: float
 ) -> tuple[float, float, int, float]:
@@ -118,7 +118,7 @@ def _ordinary(
     return limit, squares, count, leap
 
 
-@kernel
+@kernel_part
 def _movement(roots: Floats, fit: Floats, lift: Floats, trust: Floats, sales: Ints) -> Floats:
     """The local mean step from sale to sale, with suspects put at their expectation."""
     steps, sold = np.zeros(len(roots)), np.zeros(len(roots))
@@ -129,7 +129,7 @@ def _movement(roots: Floats, fit: Floats, lift: Floats, trust: Floats, sales: In
     return smooth(steps, sold, NEXT, MOVEMENT_DRIFT, 0.0)
 
 
-@kernel
+@kernel_part
 def find_floor(roots: Floats, sales: Ints, selling: Selling) -> Floor:
     piece, last, same = 1.0, 0.0, 0
     for t in sales:
@@ -141,7 +141,7 @@ def find_floor(roots: Floats, sales: Ints, selling: Selling) -> Floor:
     return Floor(PIECE * piece, STANDING_ORDER + varied, ROUNDING + SPARSE * (1 - selling.share))
 
 
-@kernel
+@kernel_part
 def least_deviation(floor: Floor, size: float) -> float:
     """No noise is believed to be below this, in roots, where `size` is expected."""
     return max(floor.least * size, min(floor.piece / size, floor.most * size))

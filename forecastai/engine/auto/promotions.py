@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.medians import median3, select
 from forecastai.engine.auto.noise import FAULT_RATE, FEW_FAULTS
@@ -18,7 +18,7 @@ LEAST_RECORD = 1.73  # in roots
 MOST_RECORD = 4.47
 
 
-@kernel
+@kernel_part
 def largest_promotion(lifted: Floats, lift: Floats, season: Floats, sales: Ints) -> float:
     """The highest root that may be a promotion beyond the lift; 0 if the swings of the series do not last."""
     roots = np.empty(len(lift))
@@ -35,7 +35,7 @@ def largest_promotion(lifted: Floats, lift: Floats, season: Floats, sales: Ints)
     return peak * median3(LEAST_RECORD, 1 / trough**2, MOST_RECORD)
 
 
-@kernel
+@kernel_part
 def _persistence(roots: Floats, season: Floats, sales: Ints) -> float:
     """The correlation of each sale with the one before, season apart. No single spike can move it far."""
     total = squares = products = last = 0.0

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from forecastai.core.jit import kernel
-from forecastai.core.panel import Days, Floats, Ints
+from forecastai.core.jit import kernel, kernel_part
+from forecastai.core.panel import Days, Flags, Floats, Ints
 from forecastai.engine.auto.bounds import ROOM, Margins
 from forecastai.engine.auto.expectation import Fit
 from forecastai.engine.auto.feasts import ANY_PERIOD, Calendar, Occasions
+from forecastai.engine.auto.smoothing import NEXT
 
 # The nearest times, looked for on both sides so that the ends of a series have as many.
 TURNS = (-1, 1, -2, 2, -3, 3, -4, 4)
@@ -17,11 +18,12 @@ SEASON_SHARE, OCCASION_SHARE = 0.5, 0.75
 GROSS = 3.16  # in roots: 10 times the level
 CROWDED = 0.04
 OFTEN = 0.5  # where three other times show a peak, they need go only this share of the way to the bound
+NONE = NEXT - NEXT  # as a plain 0 it would have numba compile a second copy of each kernel that takes it
 
 Echoes = tuple[float, float, float]  # what at least one, two and three other times came to
 
 
-@kernel
+@kernel_part
 def without_chance_matches(calendar: Calendar, roots: Floats, line: Floats) -> Calendar:
     """The calendar, with no slack if gross peaks are so common that slack would match any of them."""
     peaks = 0
@@ -31,10 +33,11 @@ def without_chance_matches(calendar: Calendar, roots: Floats, line: Floats) -> C
     return Calendar(calendar.cycle, calendar.year, slack, calendar.first_days, calendar.last_days)
 
 
-@kernel
+@kernel_part
 def allow_recurrence(
     values: Floats,
     roots: Floats,
+    closed: Flags,
     fit: Fit,
     margins: Margins,
     calendar: Calendar,
@@ -53,13 +56,13 @@ def allow_recurrence(
         suspects += (roots[t] > upper[t]) | ((roots[t] < lower[t]) & (values[t] >= 0))
     if not suspects:
         return repeats
-    exact = Calendar(calendar.cycle, calendar.year, 0 * n, calendar.first_days, calendar.last_days)
+    exact = Calendar(calendar.cycle, calendar.year, NONE, calendar.first_days, calendar.last_days)
     ratios, plain, launched = np.empty(n), np.empty(n), False
     for t in range(n):
         launched |= values[t] > 0
         # Peaks are compared with a yearly season left in, so that one that came a week early still shows.
         plain[t] = fit.line[t] / fit.season[t] if calendar.cycle == int(calendar.year) else fit.line[t]
-        ratios[t] = roots[t] / plain[t] if launched and values[t] >= 0 else np.nan
+        ratios[t] = roots[t] / plain[t] if launched and values[t] >= 0 and not closed[t] else np.nan
     for t in range(n):
         if lower[t] <= roots[t] <= upper[t] or not values[t] >= 0:
             continue
@@ -99,42 +102,44 @@ def recurring(ratios: Floats, t: int, calendar: Calendar, occasions: Occasions, 
     if calendar.cycle < int(calendar.year):
         for k, away in enumerate(TURNS):
             slots[k] = t + away * calendar.cycle
-        echoes = _witnessed(ratios, slots, 0 * n, side, SEASON_SHARE, echoes)
+        echoes = _witnessed(ratios, slots, NONE, side, SEASON_SHARE, echoes)
 
     first, last = calendar.first_days[t] + 0, calendar.last_days[t] + 0
+    days = occasions.days
     for i in range(len(occasions.before) if calendar.year else 0):
         if last - first >= occasions.longest[i]:
             continue
-        days = occasions.days[occasions.offsets[i] : occasions.offsets[i + 1]]
-        at = _last_until(days, last)
+        start, stop = occasions.offsets[i], occasions.offsets[i + 1]
+        at = _last_until(days, start, stop, last)
         at += days[at] + occasions.after[i] < first  # that one is over, so it can only be the next
-        if not 4 <= at < len(days) - 4 or days[at] - occasions.before[i] > last:
+        if not start + 4 <= at < stop - 4 or days[at] - occasions.before[i] > last:
             continue
         shift = 0 if first <= days[at] <= last else (first + last) // 2 - days[at]
         for k, away in enumerate(TURNS):
             day = days[at + away] + shift
             inside = calendar.first_days[0] <= day <= calendar.last_days[n - 1]
-            slots[k] = _last_until(calendar.first_days, day) if inside else -n
+            slots[k] = _last_until(calendar.first_days, NONE, n, day) if inside else -n
         echoes = _witnessed(ratios, slots, calendar.slack * occasions.lunar[i], side, OCCASION_SHARE, echoes)
     return side * echoes[0], side * echoes[1], side * echoes[2]
 
 
-@kernel
+@kernel_part
 def _feast_has_left(first: int, last: int, occasions: Occasions) -> bool:
     """Whether a feast that is not in this period was in it a year before, or will be a year later."""
+    days = occasions.days
     for i in range(len(occasions.before)):
-        days = occasions.days[occasions.offsets[i] : occasions.offsets[i + 1]]
-        if occasions.longest[i] == ANY_PERIOD and days[_last_until(days, last)] < first:
+        start, stop = occasions.offsets[i], occasions.offsets[i + 1]
+        if occasions.longest[i] == ANY_PERIOD and days[_last_until(days, start, stop, last)] < first:
             for year in (-365, 365):
-                if days[_last_until(days, last + year)] >= first + year:
+                if days[_last_until(days, start, stop, last + year)] >= first + year:
                     return True
     return False
 
 
-@kernel
-def _last_until(days: Days, day: int) -> int:
-    """The position of the last of the sorted `days` that is not after `day`, or 0."""
-    at, size = 0, len(days)
+@kernel_part
+def _last_until(days: Days, start: int, stop: int, day: int) -> int:
+    """The position of the last of the sorted `days[start:stop]` that is not after `day`, or `start`."""
+    at, size = start, stop - start
     while size > 1:
         half = size // 2
         at += half * (days[at + half] <= day)
@@ -142,7 +147,7 @@ def _last_until(days: Days, day: int) -> int:
     return at
 
 
-@kernel
+@kernel_part
 def _witnessed(ratios: Floats, slots: Ints, reach: int, side: float, share: float, echoes: Echoes) -> Echoes:
     """Raise `echoes` to the `side * ratio` that this share of the nearest `slots` have within `reach`."""
     first = second = third = -np.inf

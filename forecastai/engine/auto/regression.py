@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Floats
 
 REFITS = 2
@@ -22,7 +22,7 @@ class Regression(NamedTuple):
     unsure: Floats  # the variance of `fit`
 
 
-@kernel
+@kernel_part
 def regress(values: Floats, known: Floats, columns: Floats, priors: Floats) -> Regression:
     """Fit the `values` whose `known` is 1. Before any data, each slope is 0 give or take its prior."""
     p, n = columns.shape
@@ -70,13 +70,13 @@ def regress(values: Floats, known: Floats, columns: Floats, priors: Floats) -> R
     return Regression(slopes, usual, fit, work, unsure)
 
 
-@kernel
+@kernel_part
 def _add(total: Floats, times: float, values: Floats) -> None:
     for t in range(len(total)):
         total[t] += times * values[t]
 
 
-@kernel
+@kernel_part
 def _dot(a: Floats, b: Floats) -> float:
     """As four sums side by side, which the processor overlaps."""
     n = len(a)
@@ -92,7 +92,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return first + second + third + fourth
 
 
-@kernel
+@kernel_part
 def _invert(matrix: Floats) -> None:
     """In place, by Gauss and Jordan. The matrix is positive definite, so it needs no pivoting."""
     p = len(matrix)

@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Floats
 
 # A seasonal pattern changes slowly: it is remembered for 1 / sqrt(drift), about 20 cycles.
@@ -15,7 +15,7 @@ TIE = 1e-9
 NEXT = cast(int, np.int64(1))
 
 
-@kernel
+@kernel_part
 def evidence(values: Floats, weights: Floats, stride: int, drift: float) -> tuple[Floats, Floats]:
     """For each slot, the weighted sum and the weight of the other slots a multiple of `stride` away.
 
@@ -38,14 +38,14 @@ def evidence(values: Floats, weights: Floats, stride: int, drift: float) -> tupl
     return total, weight
 
 
-@kernel
+@kernel_part
 def _step(total: float, weight: float, value: float, its_weight: float, drift: float) -> tuple[float, float]:
     weight += its_weight
     fade = 1 / (1 + drift * weight)
     return (total + its_weight * value) * fade, weight * fade
 
 
-@kernel
+@kernel_part
 def smooth(values: Floats, weights: Floats, stride: int, drift: float, default: float) -> Floats:
     """For each slot, the local mean of the others; `default` where there are none."""
     mean, weight = evidence(values, weights, stride, drift)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel_part
 from forecastai.core.panel import Days, Flags, Floats, Ints
 from forecastai.engine.auto.feasts import Calendar
 from forecastai.engine.auto.medians import HOLD
@@ -12,7 +12,7 @@ from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, TIE, evidence, 
 
 # Lost feeds are rare: 2, and 2 more a year of days, but at most 1 in 8 periods. More stops are a habit.
 FEW_STOPS = 2.0
-STOP_RATE = 0.006
+STOP_RATE = 0.01
 MOST_STOPS = 0.125
 # Days without a sale that are lost demand, if sales then go on. Longer, the item was withdrawn for a time.
 LONGEST_GAP = 14
@@ -33,7 +33,7 @@ class Selling(NamedTuple):
     periods: float  # known ones from the first sale to the last
 
 
-@kernel
+@kernel_part
 def read_zeros(values: Floats, sales: Ints, calendar: Calendar, shut: Flags, common: Flags) -> Selling:
     """Sort the zeros into those that belong to the series and those that may be lost data."""
     n, cycle = len(values), calendar.cycle
@@ -75,7 +75,7 @@ def read_zeros(values: Floats, sales: Ints, calendar: Calendar, shut: Flags, com
     return Selling(chance, due, closed, stops / periods, len(sales) / open_periods, periods)
 
 
-@kernel
+@kernel_part
 def _sort_stops(
     idle: Flags, common: Flags, sales: Ints, first_days: Days, stray: Flags, partial: Flags
 ) -> int:

@@ -35,6 +35,8 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
     )
 
     swings, evidence = _hear(repaired, panel, overlaps, scopes)
+    if len(scopes) > 1:  # lost feeds have been undone, so a zero that many still have is a closing day
+        np.maximum(evidence.stopped, evidence.widely > 0, out=evidence.stopped)
     found = fit(repaired, swings, evidence, rules).found
     alone = np.flatnonzero(
         found.flagged & (evidence.normal >= FEWEST_PEERS) & (2 * evidence.normal > evidence.heard)

@@ -16,25 +16,29 @@ from forecastai.engine.auto.judging import FEW_PERIODS
 from forecastai.engine.auto.recurrence import recurring
 from forecastai.engine.auto.zeros import FEW_STOPS, LONGEST_GAP, STOP_RATE
 from forecastai.engine.catalog.middles import middle_of_others, middles, quantile
+from forecastai.engine.catalog.peers import FEWEST_PEERS
 
 PULL = 1.5  # deviations: a member that is further from the rest pulls on the pulse no harder
 LOST = 0.05  # a factor under this is a lost feed
 # What lasts longer is a new level or a closure. Days get twice as long, and a loss LONGEST_GAP.
 LONGEST = 5
 SURE = 5.0  # deviations of the pulse
-SURE_TWICE = 2.9  # in each of two periods running
+SURE_TWICE = 2.5  # in each of two periods running
 STILL = 2.0  # for the periods beside those
 LEAST_RISE = 0.5  # as a log: 1.65 times
 LEAST_FALL = 0.4  # to two thirds
 SMALLEST_OF_ALL = 0.55  # 1.7 times, for the whole table, which has no other group to be compared with
 # A faulty load multiplies all members alike, so they scatter around the pulse not much more than usual.
 ALIKE = 1.6
-ALIKE_OF_ALL = 1.1
+ALIKE_OF_ALL = 1.4
+ALL_BUT = 0.02  # if more of the table than this still sells, the rest was closed and not lost
 GROSS_RISE = 7.0  # times: no feast lifts a whole group so far
 # Feeds seldom fail. Where groups surge more often than this, per period and per group and period, they are
 # products with promotions and seasons of their own.
-SURGES_A_PERIOD = 0.05
+SURGES_A_PERIOD = 0.08
 SURGES_A_CELL = 0.003
+POOL = 20  # periods: the weight of all groups in the deviation of each
+FEW_GROUPS = 5  # of so few, one is much of the table
 SHARED_DOUBT = 0.2  # a move of the whole table differs from group to group by this share of it
 ECHO = 0.6  # a jump is real if the same occasion brought this share of it at other times
 
@@ -47,6 +51,7 @@ class Pulse(NamedTuple):
     error: NDArray  # of `move`, if the members' noise were independent
     misfit: NDArray  # their mean distance from it, in deviations
     members: NDArray
+    selling: NDArray  # the share of them that sold
     swing: NDArray  # their median swing
 
 
@@ -76,7 +81,8 @@ def pulse_of(ratio: NDArray, noise: NDArray, level: NDArray, swings: NDArray) ->
     total, members = weight.sum(0), known.sum(0)
     level = np.nan_to_num((weight * steps).sum(0) / total).cumsum()
     error = np.sqrt((say**2).sum(0)) / total
-    return Pulse(np.where(members > 1, move, np.nan), level, error, misfit, members, quantile(swings, 0.5))
+    move, selling = np.where(members > 1, move, np.nan), np.count_nonzero(ratio, axis=0) / members
+    return Pulse(move, level, error, misfit, members, selling, quantile(swings, 0.5))
 
 
 @np.errstate(all="ignore")
@@ -95,14 +101,14 @@ def find_jumps(
     usual_misfit = ALIKE_OF_ALL if shared is None else ALIKE
     alike = pulse.misfit <= quantile(pulse.misfit, 0.5) * (usual_misfit + 2 / np.sqrt(pulse.members))
     gross, lively = move > np.log(GROSS_RISE), _surge_often(move, z, pulse.error)
-    alike = (alike | gross) & (not lively)
-    z = _in_own_deviations(z)
+    alike = (alike | (gross & (pulse.members > 2))) & (not lively)
+    z = _in_own_deviations(z, pulse.error)
     if shared is None:
         closing, rush = festive(*days, "closing")[:, None], festive(*days, "rush")[:, None]
         alike = gross | (alike & ~closing & ~(rush & (move > 0)))
-        z[lost & closing & daily] = 0
+        z[(lost & closing & daily) | (pulse.members <= FEWEST_PEERS)] = 0
         closures = np.count_nonzero(lost[1:] & ~lost[:-1]) > FEW_STOPS + STOP_RATE * len(z)
-        z[lost & closures] = 0
+        z[lost & (closures | (pulse.selling > ALL_BUT))] = 0
     else:
         z /= np.where(lost, 1, np.hypot(1, SHARED_DOUBT * shared[:, None] * z / move))
     z = np.nan_to_num(np.where(alike | lost, z, 0))
@@ -115,7 +121,7 @@ def find_jumps(
     closed = lost if daily else lost | np.isnan(pulse.move)
     seeds[2:] &= lost[2:] | (move[2:] > 0) | ~(closed[1:-1] & closed[:-2])
     seeds[:-2] &= lost[:-2] | (move[:-2] > 0) | ~(closed[1:-1] & closed[2:])
-    if 1 < len(pulses) < 5:  # where one group is much of the table, the others look wrong beside it
+    if 1 < len(pulses) < FEW_GROUPS:  # the others then look wrong beside the one that failed
         seeds &= lost | (pulse.swing / move > 0.5)
 
     jumps, calendar = [], Calendar(SEASON[frequency], YEAR[frequency], SLACK[frequency], *days)
@@ -157,14 +163,16 @@ def _surge_often(move: NDArray, z: NDArray, error: NDArray) -> bool:
     return bool(np.count_nonzero(surges[1:] & ~surges[:-1]) > allowed)
 
 
-def _in_own_deviations(z: NDArray) -> NDArray:
+def _in_own_deviations(z: NDArray, error: NDArray) -> NDArray:
     """Members' noise is not independent, so the unit is how far a group's pulse really strays."""
     size, count = np.abs(z), np.count_nonzero(~np.isnan(z), axis=0)
-    own, pooled = (quantile(each, 0.75) / 1.15 for each in (size, size.ravel()[:, None]))
-    z = z / np.maximum(np.sqrt((count * own**2 + 20 * pooled**2) / (count + 20)), 0.7)  # pooled as 20 periods
+    own, pooled = (quantile(each, 0.6) / 0.84 for each in (size, size.ravel()[:, None]))
+    deviation = np.sqrt((count * own**2 + POOL * pooled**2) / (count + POOL))
+    # A few sparse members have a far longer tail than their usual periods show.
+    z = z / np.maximum(deviation, np.clip(2.5 * error, 0.7, 1.4))
     z /= 1 + FEW_PERIODS / count.sum()
     # On a day when the groups all scatter, it takes more to stand out.
-    return z / np.maximum(quantile(np.abs(z).T, 0.5) / 0.675, 1)[:, None] if z.shape[1] > 3 else z
+    return z / np.maximum(quantile(np.abs(z).T, 0.5) / 0.675, 1)[:, None] if z.shape[1] > FEW_GROUPS else z
 
 
 def _runs(seeds: Flags, sureness: NDArray, move: NDArray) -> list[tuple[int, int]]:

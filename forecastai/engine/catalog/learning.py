@@ -25,7 +25,7 @@ MOST_SAMPLED = 1024
 SAMPLE_CELLS = 600_000
 # Each group is heard through members that have this many sales a period between them. An attribute gets
 # fewer, down to the second figure, to keep to QUICK_CELLS or a share of the table.
-MOST_MEMBERS, FEWEST_MEMBERS = 64, 6
+MOST_MEMBERS, FEWEST_MEMBERS = 128, 6
 QUICK_CELLS, QUICK_SHARE = 500_000, 0.1
 MEMBER_CELLS = 16_000_000  # of all attributes, at 8 bytes each. Past it, the smallest groups are not heard.
 PROFILE_CELLS = 500_000  # past it, the smallest groups have no profile

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.evidence import Evidence
 from forecastai.engine.catalog.spans import Overlap
@@ -145,7 +145,7 @@ def _consult(
         _sum_up(ranked, starts[i], evidence)
 
 
-@kernel
+@kernel_part
 def _highest(scores: Shorts, chosen: Ints) -> int:
     """Put the positions of the highest scores in `chosen`, best first. Gives how many there are."""
     count, least = 0, -STOP
@@ -161,7 +161,7 @@ def _highest(scores: Shorts, chosen: Ints) -> int:
     return count
 
 
-@kernel
+@kernel_part
 def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
     """Write what the `peers`, one a row, did in each period to the slots from `start` on."""
     n = peers.shape[1]

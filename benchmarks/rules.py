@@ -1,0 +1,74 @@
+"""What each rule of `auto` is worth: the `all` row of benchmarks.scoring, with one rule off at a time.
+
+    python -m benchmarks.rules FOLDER [--seeds 1] [--bare] [--rules news peers]
+
+A rule is switched off through its constants. Kernels freeze those, so each rule is compiled in a new process.
+"""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from math import inf
+from multiprocessing import get_context
+from pathlib import Path
+
+RULES: dict[str, dict[str, float]] = {
+    "none": {},
+    "peers": {"BEYOND_LUCK": inf},
+    "peers beyond luck": {"BEYOND_LUCK": -inf},
+    "rare swings choose no peers": {"RARE": inf},
+    "profiles": {"PROFILE_MEMBERS": inf},
+    "drivers and events": {"OWN_PRIOR": 1e-9},
+    "doubt of a lift": {"LIFT_DOUBT": 0, "SCATTER_DOUBT": 0},
+    "reach of peers": {"REACH": 0},
+    "shared zeros": {"REGIONAL": inf},
+    "lumpy orders": {"LUMPY": inf},
+    "incidents": {"SURE": inf, "SURE_TWICE": inf},
+    "members alike": {"ALIKE": inf, "ALIKE_OF_ALL": inf},
+    "surging groups": {"SURGES_A_PERIOD": inf},
+    "recurring incidents": {"ECHO": inf},
+    "recurrence": {"WITNESSES": 0},
+    "chance matches": {"CROWDED": inf},
+    "undeclared promotions": {"PERSISTENT": inf},
+    "news": {"NEWS": 1},
+    "gaps": {"LONGEST_GAP": 0},
+    "moved volume": {"MATCH": inf},
+    "local noise": {"NOISE_PER_MOVE": inf, "MOST_MOVEMENT": 1},
+    "noisier peaks": {"GROWTH": 0},
+    "skew": {"SKEW": 0},
+    "longer tails": {"TAIL_GROWTH": 0},
+    "habit of stops": {"STOP_HABIT": 0},
+    "eased falls": {"DOWN_CURVE": 0},
+    "bulk orders": {"LEAP": inf},
+}
+
+
+def score_without(rule: str, folder: Path, bare: bool, seeds: list[int]) -> dict[str, float]:
+    from forecastai.core import jit
+
+    jit._CACHE = None  # before any kernel is defined, so that the cache is neither used nor spoiled
+    from benchmarks import scoring
+
+    model = [module for name, module in sys.modules.items() if name.startswith("forecastai.engine.")]
+    for constant, value in RULES[rule].items():
+        holders = [module for module in model if hasattr(module, constant)]
+        if not holders:
+            raise SystemExit(f"The model has no constant {constant}.")
+        for module in holders:
+            setattr(module, constant, float(value))
+    return dict(scoring.score(scoring.read_tables(folder), bare, seeds).loc["all"])
+
+
+def main() -> None:
+    from benchmarks.scoring import arguments
+
+    parser = arguments(__doc__)
+    parser.add_argument("--rules", nargs="+", choices=RULES, default=list(RULES), metavar="RULE")
+    given = parser.parse_args()
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for rule in given.rules:
+            figures = pool.submit(score_without, rule, given.folder, given.bare, given.seeds).result()
+            print(f"{rule:30}", *(f"{name} {figure:.4f}" for name, figure in figures.items()), flush=True)
+
+
+if __name__ == "__main__":
+    main()

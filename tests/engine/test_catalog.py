@@ -1,0 +1,296 @@
+"""What `auto` learns from the other series of a synthetic table of stores and items."""
+
+import datetime as dt
+import pickle
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forecastai.core.config_file import load_settings
+from forecastai.core.panel import Panel, by_day, to_day
+from forecastai.engine.catalog import learning
+from forecastai.engine.catalog.batches import OnePanel
+from forecastai.engine.catalog.catalog import Catalog
+from forecastai.engine.catalog.learning import learn
+from forecastai.engine.catalog.middles import middle_of_others, middles
+from forecastai.engine.cleaning import clean_panel
+from tests.grids import awkward_series, seeded
+
+TODAY, START = dt.date(2030, 1, 1), to_day(dt.date(2021, 1, 4))
+GROUPS = {"context": {"groups": ["store", "item"]}}
+
+
+def sales(stores=8, items=6, periods=70, noise=0.06, shared=0.15):
+    """By store, item and period. Each item has swings of its own, which all stores share."""
+    rng = np.random.default_rng(0)
+    levels, swings = rng.uniform(100, 400, (stores, items, 1)), rng.lognormal(0, shared, (items, periods))
+    return levels * swings * rng.lognormal(0, noise, (stores, items, periods))
+
+
+def table(values, step=7):
+    stores, items, periods = values.shape
+    keys = [(str(store), str(item)) for store in range(stores) for item in range(items)]
+    dates = np.tile(START + step * np.arange(periods, dtype=np.int32), len(keys))
+    attributes = dict(zip(("store", "item"), zip(*keys, strict=True), strict=True))
+    ids, offsets = list(map("/".join, keys)), periods * np.arange(len(keys) + 1)
+    return Panel(ids, offsets, dates, values.ravel().copy(), attributes=attributes)
+
+
+class Cleaned:
+    def __init__(self, values, settings=None, step=7):
+        panel, settings = table(values, step), load_settings(settings)
+        self.catalog = learn(OnePanel(panel), settings, TODAY)
+        self.result = clean_panel(panel, settings, TODAY, catalog=self.catalog)
+        self.corrected = self.result.corrected.reshape(values.shape)
+        self.flagged = self.result.is_outlier.reshape(values.shape)
+        self.incidents = self.catalog.incidents
+
+    def reason(self, *place):
+        return self.result.reasons[self.result.reason.reshape(self.flagged.shape)[place]]
+
+
+def test_what_peers_do_too_is_real_and_what_they_do_not_is_a_fault():
+    truth = sales()
+    truth[:, 0, 30] *= 4
+    values = truth.copy()
+    values[3, 1, 30] *= 4
+    values[5, 0, 30] = 0
+    cleaned = Cleaned(values)
+    assert np.argwhere(cleaned.flagged).tolist() == [[3, 1, 30], [5, 0, 30]]
+    np.testing.assert_allclose(cleaned.corrected, truth, rtol=0.25)
+    assert cleaned.reason(3, 1, 30).endswith("similar series were normal")
+    assert Cleaned(values, {"auto": {"related": False}}).flagged[:, 0, 30].all()
+
+
+def test_peers_show_a_fault_that_is_within_the_swings_of_its_series():
+    values = sales(shared=0.4)
+    values[2, 2, 20] *= 2
+    flagged = Cleaned(values).flagged
+    assert flagged[2, 2, 20] and flagged.mean() < 0.001
+    assert not Cleaned(values, {"auto": {"related": False}}).flagged[2, 2, 20]
+
+
+def test_a_young_series_borrows_its_season():
+    values = sales(periods=104)
+    values[:, :, [49, 101]] *= np.linspace(2, 4, 6)[:, None]
+    values[0, :, :80] = np.nan
+    assert not Cleaned(values).flagged.any()
+
+
+def test_a_peak_may_be_larger_in_some_stores_than_in_others():
+    values = sales(stores=16, items=3)
+    values[:, 0, 30] *= np.geomspace(3, 12, 16)
+    values[:5, 1, 40] *= np.linspace(1.7, 2, 5)
+    assert not Cleaned(values).flagged[:, 0].any()
+    assert Cleaned(values).flagged[:, 1].sum() <= 2
+
+
+@pytest.mark.parametrize("periods", [12, 70])
+def test_unrelated_series_are_judged_as_if_alone(periods):
+    values = sales(30, 10, periods, noise=0.15, shared=0)
+    values[:, 0, 5] *= np.where(np.arange(30) < 3, 6, 1)
+    together, alone = Cleaned(values, GROUPS), Cleaned(values, {"auto": {"related": False}})
+    assert not together.incidents and together.flagged[:3, 0, 5].all()
+    assert np.mean(together.flagged != alone.flagged) < 0.001
+    assert not any("similar" in reason for reason in together.result.reasons)
+
+
+def test_series_that_shared_faulty_loads_do_not_vouch_for_each_other():
+    values = sales(20, 6, noise=0.08, shared=0)
+    values[0, :, 5::20] *= 3
+    assert Cleaned(values).flagged[0, :, 5::20].mean() > 0.9
+
+
+def test_a_group_vouches_for_members_whose_peers_are_not_in_the_sample(monkeypatch):
+    monkeypatch.setattr(learning, "MOST_SAMPLED", 12)
+    values, rng = sales(8, 40), np.random.default_rng(1)
+    values *= np.where(rng.random((40, 70)) < 0.03, 3, 1)
+    assert Cleaned(values).flagged.mean() > 0.015
+    assert Cleaned(values, GROUPS).flagged.mean() < 0.003
+
+
+@pytest.mark.parametrize("factor", [0, 0.4, 2, 12])
+@pytest.mark.parametrize(("first", "last"), [(20, 22), (69, 69)], ids=["past", "newest"])
+def test_a_fault_of_a_store_is_named_and_undone(factor, first, last):
+    truth = sales(noise=0.15)
+    values = truth.copy()
+    values[3, :, first : last + 1] *= factor
+    cleaned = Cleaned(values, GROUPS)
+    [incident] = cleaned.incidents
+    assert incident[:3] == ((("store", "3"),), START + 7 * first, START + 7 * last)
+    assert (incident.factor, incident.series) == (pytest.approx(factor, rel=0.2), 6)
+    assert abs(cleaned.corrected - truth)[3].sum() < 0.35 * abs(values - truth).sum()
+    assert "store 3, with 6 series" in cleaned.reason(3, 0, last)
+
+
+def test_a_tripled_store_is_undone_although_its_members_are_sparse():
+    truth = np.random.default_rng(0).poisson(0.5, (5, 150, 60)).astype(float)
+    values = truth.copy()
+    values[1, :, 30] *= 3
+    cleaned = Cleaned(values, GROUPS)
+    assert [incident.scope for incident in cleaned.incidents] == [(("store", "1"),)]
+    assert abs(cleaned.corrected - truth)[1, :, 30].sum() < 0.2 * truth[1, :, 30].sum()
+
+
+def test_of_two_stores_the_one_that_moved_is_blamed():
+    values = sales(2, 20)
+    values[0, :, 20] *= 2
+    assert [incident.scope for incident in Cleaned(values, GROUPS).incidents] == [(("store", "0"),)]
+
+
+@pytest.mark.parametrize("factor", [0, 0.4, 2])
+def test_a_fault_of_the_whole_table_is_undone_with_no_groups(factor):
+    truth = sales()
+    values = truth.copy()
+    values[:, :, 33] *= factor
+    cleaned = Cleaned(values)
+    assert [(incident.scope, incident.series) for incident in cleaned.incidents] == [((), 48)]
+    assert abs(cleaned.corrected - truth).sum() < 0.25 * abs(values - truth).sum()
+
+
+def unequal(values):
+    values[:, :, 33] *= np.geomspace(1.2, 4, 6)
+
+
+def before_christmas(values):
+    values[:, :, 50] *= 2
+
+
+def every_year(values):
+    values[3, :, [8, 60]] *= 2
+
+
+def for_good(values):
+    values[3, :, 30:] *= 12
+
+
+def refit(values):
+    values[3, :, 30:38] = 0
+    values[3, :, 29] *= 0.4
+
+
+def promotions(values):
+    values *= np.where(np.random.default_rng(0).random((6, 70)) < 0.1, 2.5, 1)
+
+
+@pytest.mark.parametrize("change", [unequal, before_christmas, every_year, for_good, refit, promotions])
+def test_real_moves_of_a_group_are_no_incidents(change):
+    values = sales(shared=0.08)
+    change(values)
+    assert not Cleaned(values, GROUPS).incidents
+
+
+def test_a_zero_is_real_when_others_close_too_but_not_in_one_store_alone():
+    values = sales(periods=200)
+    values[:6, :, 100] = 0
+    values[:2, :, 150] = 0  # Corpus Christi
+    values[7, :, 60] = 0
+    cleaned = Cleaned(values, GROUPS, step=1)
+    assert np.unique(np.argwhere(cleaned.flagged & (values == 0))[:, 2]).tolist() == [60]
+
+
+def test_a_table_of_lumpy_orders_keeps_more_of_its_large_ones():
+    rng = np.random.default_rng(0)
+    values = (rng.random((10, 10, 300)) < 0.3) * np.ceil(rng.lognormal(2, 1.2, (10, 10, 300)))
+    values[0, 0, 100] = 20_000
+    together, alone = Cleaned(values, step=1), Cleaned(values, {"auto": {"related": False}}, step=1)
+    assert together.flagged[0, 0, 100] and together.flagged.sum() < alone.flagged.sum() / 2
+
+
+@dataclass
+class Shuffled:
+    """A table in batches that arrive in any order, from other processes."""
+
+    panel: Panel
+    batches: int
+    passes: int = 0
+
+    def parts(self):
+        order = np.random.default_rng(self.batches).permutation(len(self.panel.ids))
+        return [self.panel.take(series) for series in np.array_split(order, self.batches)]
+
+    def rows_by_day(self):
+        return by_day(self.panel.dates)
+
+    def gather(self, work):
+        self.passes += 1
+        work = pickle.loads(pickle.dumps(work))
+        total, *others = (pickle.loads(pickle.dumps(work(part, None))) for part, _ in self.parts())
+        for other in others:
+            total.add(other)
+        return total
+
+
+@pytest.mark.parametrize("batches", [2, 13, 200])
+def test_batches_and_storage_change_nothing(monkeypatch, batches):
+    monkeypatch.setattr(learning, "MOST_SAMPLED", 30)
+    monkeypatch.setattr(learning, "MOST_MEMBERS", 8)
+    values, rng = sales(12, 12, 40), np.random.default_rng(0)
+    values *= rng.choice([1, 0, 4, np.nan], values.shape, p=[0.95, 0.01, 0.02, 0.02])
+    values[3, :, 20] *= 2
+    values[:, 5, 4:] = np.nan  # too short to judge
+    settings, split = load_settings(GROUPS), Shuffled(table(values), batches)
+    whole, stored = Cleaned(values, GROUPS), learn(split, settings, TODAY).to_bytes()
+    assert whole.incidents and stored == whole.catalog.to_bytes()
+    assert Catalog.from_bytes(stored).incidents == whole.incidents
+    for part, rows in split.parts()[:13]:
+        result = clean_panel(part, settings, TODAY, catalog=Catalog.from_bytes(stored))
+        for figure in ("corrected", "expected", "lower", "upper"):
+            np.testing.assert_array_equal(getattr(result, figure), getattr(whole.result, figure)[rows])
+
+
+def test_threads_change_nothing():
+    values = sales(25, 20, 210)
+    values[3, :, 20] *= 2
+    one, two = (clean_panel(table(values), load_settings(GROUPS), TODAY, workers=n) for n in (1, 2))
+    np.testing.assert_array_equal([one.corrected, one.upper], [two.corrected, two.upper])
+
+
+@pytest.mark.parametrize(
+    ("settings", "passes"),
+    [(GROUPS, 2), ({}, 1), ({"auto": {"related": False}}, 0), ({**GROUPS, "detection_method": "iqr"}, 0)],
+)
+def test_a_pass_with_nothing_to_learn_is_skipped(settings, passes):
+    batches = Shuffled(table(sales()), 2)
+    learn(batches, load_settings(settings), TODAY)
+    assert batches.passes == passes
+
+
+def test_the_catalog_does_not_grow_with_the_table(monkeypatch):
+    monkeypatch.setattr(learning, "MOST_SAMPLED", 50)
+    monkeypatch.setattr(learning, "PROFILE_CELLS", 40 * 30)
+    small, large = (Cleaned(sales(stores, 20, 30), GROUPS).catalog.to_bytes() for stores in (20, 200))
+    assert len(large) < 1.2 * len(small)
+
+
+@pytest.mark.parametrize("stored", [b"", b'{"version": 1}', Catalog().to_bytes()[:-3]])
+def test_bytes_that_are_no_catalog_are_passed_over(stored):
+    assert Catalog.from_bytes(stored) is None
+
+
+@seeded
+@given(
+    st.lists(awkward_series(), min_size=4, max_size=9), st.sampled_from([1, 7]), st.sampled_from([1, 1e300])
+)
+def test_odd_series_get_finite_corrections(series, step, unit):
+    values = np.array([np.resize(each, 40) for each in series * 2]).reshape(2, -1, 40)
+    values[0, 0] *= unit
+    panel = table(values, step)
+    panel = replace(panel, drivers={"price": panel.values[::-1].copy()})
+    result = clean_panel(
+        panel, load_settings({"context": {"groups": ["store", "item"], "drivers": "price"}}), TODAY
+    )
+    assert (np.isfinite(result.corrected) == np.isfinite(panel.values)).all()
+    assert (
+        result.is_outlier == ((panel.values < result.lower) | (panel.values > result.upper))
+    ).mean() > 0.99
+
+
+@given(st.lists(st.integers(-9, 9), min_size=3, max_size=9))
+def test_the_middle_of_others_is_the_median_without_each_value(values):
+    low, high = middles(np.array(values, float)[:, None], 3)
+    for at, own in enumerate(values):
+        assert middle_of_others(low, high, own) == np.median(np.delete(values, at))
