@@ -87,7 +87,7 @@ def auto(weekly: Demand) -> bool:
         return True
     lines = "".join(" ".join(map(str, values)) + "\n" for values in weekly.series[:SAMPLE])
     seconds = subprocess.check_output(["Rscript", "-e", TSCLEAN], input=lines, text=True)
-    return report(name, weekly.ours("auto"), weekly.scaled(float(seconds)), 100)
+    return report(name, weekly.ours("auto"), weekly.scaled(float(seconds)), 150)
 
 
 def main() -> bool:

@@ -122,5 +122,5 @@ def kernel(function: F) -> F:
 
 
 def kernel_part(function: F) -> F:
-    """For a function that only kernels call. It is compiled into them, with no wrapper or cache of its own."""
+    """For a function that only kernels call. It compiles sooner, having no wrapper or cache of its own."""
     return cast(F, register_jitable(error_model="numpy")(function))

@@ -284,9 +284,7 @@ def test_odd_series_get_finite_corrections(series, step, unit):
         panel, load_settings({"context": {"groups": ["store", "item"], "drivers": "price"}}), TODAY
     )
     assert (np.isfinite(result.corrected) == np.isfinite(panel.values)).all()
-    assert (
-        result.is_outlier == ((panel.values < result.lower) | (panel.values > result.upper))
-    ).mean() > 0.99
+    assert (result.is_outlier == ((panel.values < result.lower) | (panel.values > result.upper))).all()
 
 
 @given(st.lists(st.integers(-9, 9), min_size=3, max_size=9))

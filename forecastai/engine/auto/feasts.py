@@ -88,7 +88,7 @@ def feasts() -> dict[str, tuple[Ints, int, int, bool]]:
 
 
 def festive(first_days: Days, last_days: Days, kind: Literal["regional", "closing", "rush"]) -> Flags:
-    """The periods in which, in many countries, some regions close; all businesses close; or they sell far more."""
+    """The periods in which, in many countries, some regions close, all close, or shops sell far more."""
     days = {name: feast[0] for name, feast in feasts().items()}
     moons = [days[name] for name in ("Lunar New Year", "Diwali", "Eid al-Fitr", "Eid al-Adha")]
     # Each is its days, and how many before and after.

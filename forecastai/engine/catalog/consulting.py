@@ -17,7 +17,9 @@ from forecastai.engine.catalog.spans import Overlap
 from forecastai.engine.catalog.witnesses import marks_of
 from forecastai.engine.corrections import as_sold
 from forecastai.engine.grid import Detection, Grid
+from forecastai.engine.ranks import per_slot
 
+SELDOM = 0.35  # a member that expects less than this share of a sale most likely lost none
 NORMAL_PEERS = [f"{count} similar series were normal" for count in range(MOST_PEERS + 1)]
 
 
@@ -46,12 +48,16 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
     )
 
     # A member keeps its own variation, unless it was lost or is an outlier even so.
-    plain = repaired.values[slots]
+    inside = (factor > 0) | (values == 0)
+    slots, values, which = slots[inside], values[inside], which[inside]
+    plain, typical = repaired.values[slots], per_slot(swings.typical, grid.offsets)[slots]
     target = np.where(found.flagged[slots] | np.isnan(plain), found.expected[slots], plain)
-    changed = (as_sold(grid, slots, target) != values) & ((factor > 0) | (values == 0))
+    changed = (as_sold(grid, slots, target) != values) & ~(np.isnan(plain) & (target < SELDOM * typical))
+    found.flagged[slots] = changed
+    found.expected[slots] = np.where(changed, target, found.expected[slots])
+    found.lower[slots] = np.where(changed, target, np.minimum(found.lower[slots], values))
+    found.upper[slots] = np.where(changed, target, np.maximum(found.upper[slots], values))
     slots, causes = slots[changed], [_note(incident) for incident in incidents]
-    found.expected[slots] = found.lower[slots] = found.upper[slots] = target[changed]
-    found.flagged[slots] = True
     struck = dict(zip(slots.tolist(), map(causes.__getitem__, which[changed].tolist()), strict=True))
     return replace(found, notes=notes | found.notes | struck)
 

@@ -23,7 +23,7 @@ LOST = 0.05  # a factor under this is a lost feed
 # What lasts longer is a new level or a closure. Days get twice as long, and a loss LONGEST_GAP.
 LONGEST = 5
 SURE = 5.0  # deviations of the pulse
-SURE_TWICE = 2.5  # in each of two periods running
+SURE_TWICE = 2.7  # in each of two periods running; a loss needs a third more, as zeros come in runs
 STILL = 2.0  # for the periods beside those
 LEAST_RISE = 0.5  # as a log: 1.65 times
 LEAST_FALL = 0.4  # to two thirds
@@ -113,7 +113,9 @@ def find_jumps(
         z /= np.where(lost, 1, np.hypot(1, SHARED_DOUBT * shared[:, None] * z / move))
     z = np.nan_to_num(np.where(alike | lost, z, 0))
     seeds = np.abs(z) > SURE
-    seeds[1:] |= (z[1:] * z[:-1] > 0) & (np.minimum(np.abs(z[1:]), np.abs(z[:-1])) > SURE_TWICE)
+    seeds[1:] |= (z[1:] * z[:-1] > 0) & (
+        np.minimum(np.abs(z[1:]), np.abs(z[:-1])) > SURE_TWICE * (1 + lost[1:] / 3)
+    )
     seeds &= lost | (
         np.abs(move) > (SMALLEST_OF_ALL if shared is None else np.where(move > 0, LEAST_RISE, LEAST_FALL))
     )

@@ -77,8 +77,11 @@ def _in_steps(swings: Floats, offsets: Ints, steps: Shorts) -> None:
             known = abs(own[t]) < np.inf
             total += min(abs(own[t]), 1.0) if known else 0.0
             count += known
+        scale, centre = 2 * count / total, 0.0
+        for t in range(len(own)):  # rare peaks raise the slow level, which would make all other swings alike
+            centre += own[t] / count if abs(own[t] * scale) < RARE else 0.0
         for t in range(len(own)):
-            size = own[t] * (2 * count / total)
+            size = (own[t] - centre) * scale
             into[t] = np.rint(min(max(size, -3.0), 3.0)) if abs(size) < RARE else 0.0
 
 
