@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from forecastai.core.panel import Scope
+from forecastai.core.wording import two_figures
 
 Kind = Literal["stale", "missing", "zero", "scaled", "repeated"]
 # `resolved`: the data shows it no more. `believed`: it stayed as it was, and is now taken for real demand.
@@ -51,7 +52,7 @@ class Incident:
         what = {
             "missing": "has no quantities",
             "zero": "has no sales",
-            "scaled": f"is at {self.factor or 0:#.2g}".rstrip(".") + "x its expected sales",
+            "scaled": f"is at {two_figures(self.factor or 0)}x its expected sales",
             "repeated": "has several rows for one date",
         }[self.kind]
         when = f"from {self.first_date} to" if self.first_date < self.last_date else "on"

@@ -17,8 +17,20 @@ if TYPE_CHECKING:
     from forecastai.engine.settling import Settling
 
 SAMPLED = 512  # series, by the hash of their ids: enough to tell what has happened to most of a table
-# Of one series up to some date: its quantities, their absolute sum, and how many a detector changed.
-ENTRY = np.dtype([("mark", "<i8"), ("rules", "<i8"), ("rows", "<i8"), ("volume", "<f8"), ("changed", "<i8")])
+# Of one series up to some date.
+ENTRY = np.dtype(
+    [
+        ("mark", "<i8"),
+        ("rules", "<i8"),
+        ("rows", "<i8"),  # with a quantity
+        ("sales", "<i8"),  # of those, the ones that are not 0
+        ("signs", "<i8"),  # the positive less the negative
+        ("logs", "<f8"),  # the sum of the logs of their sizes, which one wild period barely moves
+        ("in_events", "<i8"),
+        ("changed", "<i8"),  # by a detector
+        ("current", "<i8"),  # quantities of that very date
+    ]
+)
 Ledger = NDArray[np.void]
 
 
@@ -76,10 +88,15 @@ def _entries(settling: Settling, result: Result, series: Ints, newest: int) -> L
     changed = (result.corrected[rows] != panel.values) & (result.method[rows] != METHODS.index("event"))
     entries, owner = np.empty(len(series), ENTRY), np.repeat(np.arange(len(series)), panel.lengths)[counted]
     entries["mark"], entries["rules"] = settling.marks[series], settling.rules[series]
+    qty = panel.values[counted]
     for name, weights in (
         ("rows", None),
-        ("volume", np.abs(panel.values[counted])),
+        ("sales", qty != 0),
+        ("signs", np.sign(qty)),
+        ("logs", np.log(np.abs(np.where(qty == 0, 1, qty)))),
+        ("in_events", result.event[rows][counted] >= 0),
         ("changed", changed[counted]),
+        ("current", panel.dates[counted] == newest),
     ):
         entries[name] = np.bincount(owner, weights, len(series))
     return entries

@@ -5,11 +5,12 @@ import datetime as dt
 import numpy as np
 
 from forecastai.core.settings import Guardrail
+from forecastai.core.wording import two_figures
 from forecastai.db.runs import Summary
 from forecastai.engine.memory import ENTRY, Ledger, Memory
 
 FEWEST_ROWS = 1000  # in a smaller table, a large change may well be meant
-RESCALED = 1.3  # times a series' mean, up or down: no ordinary restatement moves a whole history so far
+RESCALED = 1.3  # times a series' geometric mean, up or down: no ordinary restatement moves it so far
 # A jump in the share of corrected rows is both large against the last run's and large in itself.
 JUMP_RATIO, JUMP_POINTS = 2.0, 0.05
 
@@ -18,6 +19,12 @@ def shrinkage(now: Summary, last: Summary | None) -> str | None:
     if last and 2 * now["rows"] <= last["rows"]:
         return f"The table has shrunk from {last['rows']:,} rows at run {last['run_id']} to {now['rows']:,}."
     return None
+
+
+def vanished(memory: Memory, history: Ledger, series: int) -> int:
+    """About how many of the last run's `series` had a quantity in its newest period, and now have no row."""
+    gone = (memory.ledger["current"] > 0) & ~np.isin(memory.ledger["mark"], history["mark"])
+    return round(series * np.count_nonzero(gone) / len(gone))
 
 
 def damage(memory: Memory, history: Ledger, whole: bool) -> str | None:
@@ -29,21 +36,20 @@ def damage(memory: Memory, history: Ledger, whole: bool) -> str | None:
     now = np.zeros(len(then), ENTRY)
     now[np.searchsorted(then["mark"], history["mark"])] = history
     with np.errstate(all="ignore"):
-        factor = (now["volume"] / now["rows"]) / (then["volume"] / then["rows"])
+        size = np.exp(now["logs"] / now["sales"] - then["logs"] / then["sales"])
+    negated = (np.sign(now["signs"]) == -np.sign(then["signs"])) & (2 * np.abs(then["signs"]) > then["sales"])
     wiped = 2 * now["rows"] < then["rows"]
-    zeroed, scaled = (
-        ~wiped & (factor == 0),
-        ~wiped & (factor > 0) & ((factor > RESCALED) | (factor < 1 / RESCALED)),
-    )
-    rows = [int(then["rows"][struck].sum()) for struck in (wiped, zeroed, scaled)]
-    if 2 * sum(rows) > then["rows"].sum():
-        size = f"{np.median(factor[scaled]):.2g}" if scaled.any() else ""
-        what = ("is gone or NULL", "has been set to 0", f"is now {size} times what it was")[
-            int(np.argmax(rows))
-        ]
-        return f"Most of the history {what} since run {memory.run_id}."
+    lost = 2 * now["sales"] < then["sales"]
+    scaled = ~lost & (negated | (size > RESCALED) | (size < 1 / RESCALED))
+    # Series weigh by their sales, or those that never sold would outvote the rest.
+    sales = [int(then["sales"][struck].sum()) for struck in (lost & wiped, lost & ~wiped, scaled)]
+    if 2 * sum(sales) > then["sales"].sum():
+        factor = two_figures(np.median(np.where(negated, -size, size)[scaled])) if scaled.any() else ""
+        what = ("is gone or NULL", "has been set to 0", f"is now {factor} times what it was")
+        return f"Most of the history {what[int(np.argmax(sales))]} since run {memory.run_id}."
 
-    same = then["rules"] == now["rules"]
+    # Fewer rows in events are more rows to judge.
+    same = (then["rules"] == now["rules"]) & (then["in_events"] <= now["in_events"])
     before, after = (
         ledger["changed"][same].sum() / max(ledger["rows"][same].sum(), 1) for ledger in (then, now)
     )

@@ -1,10 +1,11 @@
 """Published verdicts stand from night to night, and the guardrail tells damage from explained change."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from forecastai.db.read import reader
-from tests.nightly.nights import Nights, chain
+from tests.nightly.nights import Nights, chain, scaled
 
 VERSIONS = "SELECT unique_id, date, xmin::text FROM detected_outliers WHERE date < '2023-04-01' ORDER BY 1, 2"
 SPIKE = "(unique_id, date) = ('1/1', '2022-06-06')"
@@ -108,7 +109,9 @@ def test_corrections_that_were_deleted_by_hand_all_come_back(nights):
         ("UPDATE demand_actuals SET qty = NULL", "is gone or NULL"),
         ("DELETE FROM demand_actuals WHERE date < '2023-03-01'", "is gone or NULL"),
         ("UPDATE demand_actuals SET qty = qty * 12", "is now 12 times"),
-        ("UPDATE demand_actuals SET qty = qty * 2 WHERE date > '2022-06-01'", "is now 1.7 times"),
+        ("UPDATE demand_actuals SET qty = qty * 2 WHERE date > '2022-06-01'", "is now 1.6 times"),
+        ("UPDATE demand_actuals SET qty = qty * 1000", "is now 1,000 times"),
+        ("UPDATE demand_actuals SET qty = -qty", "is now -1.0 times"),
         ("INSERT INTO demand_actuals SELECT * FROM demand_actuals", "ran twice"),
     ],
 )
@@ -133,3 +136,29 @@ def test_explained_changes_and_growth_are_not_held_back(nights):
     db.sql("INSERT INTO demand_actuals SELECT 'new ' || unique_id, date, qty * 5 FROM demand_actuals")
     nights.configure(detection_method="zscore", zscore={"threshold": 0.5})
     assert nights.run().code == 0
+
+
+def test_series_that_never_sold_do_not_hide_a_zeroed_history(db, tmp_path):
+    nights = Nights(db, tmp_path, scaled(0, 1, 2, 3, 4, 5)(chain()))
+    db.sql("UPDATE demand_actuals SET qty = 0")
+    done = nights.run()
+    assert (done.code, "has been set to 0" in done.err) == (3, True)
+
+
+def test_the_repair_of_one_wild_period_is_not_held_back(db, tmp_path):
+    nights = Nights(db, tmp_path)
+    assert "is at 100x" in nights.night(scaled(100)).err
+    nights.resend(nights.date)
+    assert nights.run().code == 0
+
+
+def test_events_that_are_taken_back_are_not_held_back(db, tmp_path):
+    rows = chain()
+    lifted = rows.sample(frac=0.12, random_state=0).index
+    rows.loc[lifted, "qty"] *= 3
+    events = rows.loc[lifted, ["unique_id", "date"]].assign(end=rows.date + pd.Timedelta(days=6), kind="sale")
+    db.insert(events, "forecastai_events (unique_id, date, end_date, kind)")
+    nights = Nights(db, tmp_path, rows, detection_method="iqr")
+    db.sql("DELETE FROM forecastai_events")
+    done = nights.run()
+    assert (done.code, done.json["changed_share"] > nights.first.json["changed_share"] + 0.08) == (0, True)
