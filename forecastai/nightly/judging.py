@@ -73,9 +73,21 @@ def _watch(
             found.append(stale)
         finder = Finder(outcome.census, periods)
         found += incidents_in(finder, judgement.knowledge.catalog, counts, job.settings)
-    if last and guardrail.shrinkage({"rows": counts.rows}, last):  # rows that left no gap behind
-        lost = max(last["series"] - counts.series, 0) or last["series"]
-        found.append(
-            Incident("missing", (), min(to_date(first), newest), newest, lost, last["series"], current=True)
-        )
+    if last and (lost := _lost_series(judgement, last)):
+        # Over the whole history, it would be taken for any old gap that is known, and so be no news.
+        since = newest if lost < last["series"] else min(to_date(first), newest)
+        found.append(Incident("missing", (), since, newest, lost, last["series"], current=True))
     judgement.incidents = follow(known_incidents(connection, job.tables), found, finder)
+
+
+def _lost_series(judgement: Judgement, last: Summary) -> int:
+    """The series whose rows have gone and left no gap behind, as when a full reload lacks a store."""
+    from forecastai.engine.incidents.finding import FEWEST_SERIES, LEAST_SHARE
+
+    outcome, memory, before = judgement.outcome, judgement.knowledge.memory, int(last["series"])
+    fewer = max(before - outcome.counts.series, 0)
+    if guardrail.shrinkage({"rows": outcome.counts.rows}, last):
+        return fewer or before
+    # Series that had ended may be purged, and those that were renamed leave as many behind.
+    lost = min(guardrail.vanished(memory, outcome.traces.history, before), fewer) if memory else 0
+    return lost if lost >= max(FEWEST_SERIES, LEAST_SHARE * before) else 0

@@ -225,3 +225,41 @@ def test_one_of_many_tiny_groups_is_corrected_but_reported_only_when_glaring(sto
     cleaned = detector.clean(rows.assign(qty=rows.qty.mask(struck, rows.qty * factor)))
     assert cleaned.is_outlier[struck].all()
     assert len(detector.summary["incidents"]) == reported
+
+
+@pytest.mark.parametrize(("kind", "warnings"), [("closed", [0, 1, 0]), ("Promotion", [1, 0, 0])])
+def test_an_event_explains_a_gap_only_while_it_lasts_and_a_promotion_never(nights, tmp_path, kind, warnings):
+    (tmp_path / "events.csv").write_text(f"store,date,kind\n3,{nights.dates[nights.at + 1].date()},{kind}\n")
+    nights.db.ok("events", "load", tmp_path / "events.csv", "--config", nights.config)
+    assert [told(nights.night(FAULTS["a store absent"][0]))[1] for _ in warnings] == warnings
+
+
+@pytest.mark.parametrize("name", ["a store absent", "a store zero"])
+def test_a_decided_closure_covers_the_incident_as_it_lasts_and_no_longer(nights, name):
+    fault = FAULTS[name][0]
+    [incident], _ = told(nights.night(fault))
+    nights.incidents("decide", incident["id"], "--event", "closed")
+    assert [nights.run().err, nights.night(fault).err, nights.night(fault).err] == [""] * 3
+    assert nights.db.one("SELECT max(end_date) FROM forecastai_events") == nights.date
+    assert told(nights.night()) == ([], 0)
+
+
+def test_an_outage_is_no_habit(db, tmp_path):
+    nights = Nights(db, tmp_path, ahead=40)
+    since, nights.at = nights.date, nights.at + 30
+    assert told(nights.run())[1] == 1
+    nights.resend(since)
+    assert told(nights.run()) == ([], 0)
+    assert [one["kind"] for one in told(nights.night(lambda rows: rows[:0]))[0]] == ["stale"]
+
+
+@pytest.mark.parametrize(("had_ended", "wanted"), [(False, [("missing", ITEMS)]), (True, [])])
+def test_a_reload_that_lacks_a_store_is_reported_unless_the_store_had_ended(db, tmp_path, had_ended, wanted):
+    rows = chain().query("date != '2022-06-06'")  # an old gap must not swallow the news
+    nights = Nights(db, tmp_path, rows[~(store(rows, 3) & (rows.date > "2023-01-01") & had_ended)])
+    db.sql("DELETE FROM demand_actuals WHERE unique_id LIKE '3/%'")
+    incidents, warned = told(nights.run())
+    assert ([(one["kind"], one["series"]) for one in incidents if one["new"]], warned) == (
+        wanted,
+        len(wanted),
+    )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from forecastai.core.event_kinds import plain_kind
 from forecastai.core.jit import kernel
 from forecastai.core.panel import Days, Events, Flags, Floats, Ints, Panel
 from forecastai.core.series import described, group_names
@@ -38,6 +39,7 @@ LIFE = np.dtype([("first", "i4"), ("last", "i4"), ("regular", "?")])
 REGULAR = 0.7  # of periods: a shop that is open five days of seven passes
 FEWEST_PERIODS = 4  # before a gap, for a series to have a habit
 DUE_WEEKS = 4  # a day is due if all but one of so many earlier weeks have its weekday
+LONG_WEEKEND = 4  # days for which a shop may stay shut after an event
 
 
 class News(NamedTuple):
@@ -94,13 +96,11 @@ def take_census(
         found = np.concatenate([found, silent])
     lives["first"], lives["last"], lives["regular"] = periods.dates[first], periods.dates[last], regular
     lives[first < 0] = (0, -1, False)
+    if events is not None and len(found):
+        found = _unexplained(found, panel, events, periods)
     gaps = np.zeros(len(found), MARK)
     gaps["series"], gaps["kind"] = found[:, 0], found[:, 1]
     gaps["first"], gaps["last"] = periods.dates[found[:, 2]], periods.dates[found[:, 3]]
-    if events is not None and len(gaps):  # a declared closure or stock-out explains a gap
-        index, column = EventIndex(panel, events), found[:, 2]
-        covered = index.covers(found[:, 0], periods.first_days[column], periods.last_days[column])
-        gaps = gaps[~covered | (gaps["kind"] == REPEATED)]
 
     rows = np.flatnonzero(result.is_outlier)
     rows = rows[result.method[rows] != METHODS.index("event")]
@@ -110,6 +110,21 @@ def take_census(
         outliers["ratio"], outliers["moved"] = qty / expected, result.corrected[rows] != qty
     outliers["settled"] = np.isin(rows, news.settled)
     return Census([lives], [gaps, outliers, _marks(panel, news.withdrawn, WITHDRAWN)], groups)
+
+
+def _unexplained(found: Ints, panel: Panel, events: Events, periods: Periods) -> Ints:
+    """A gap that begins in a declared event, other than a promotion, counts from where it outlasts it."""
+    shuts = np.array(["promo" not in plain_kind(kind) for kind in events.kinds], np.bool_)[events.kind]
+    columns = {name: getattr(events, name)[shuts] for name in ("series", "starts", "ends", "kind")}
+    index, found = EventIndex(panel, replace(events, **columns)), found.copy()
+    begun, covered = found[:, 2].copy(), np.flatnonzero(found[:, 1] != REPEATED)
+    while len(covered):
+        series, _, column, _ = found[covered].T
+        covered = covered[index.covers(series, periods.first_days[column], periods.last_days[column])]
+        found[covered, 2] += 1
+        covered = covered[found[covered, 2] <= found[covered, 3]]
+    rest = np.where((found[:, 2] > begun) & (periods.week > 1), LONG_WEEKEND, 0)
+    return found[found[:, 3] - found[:, 2] >= rest]
 
 
 def _marks(panel: Panel, rows: Ints, kind: Ints | int) -> NDArray[np.void]:

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections import Counter
 from collections.abc import Sequence
-from statistics import median
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -83,17 +83,23 @@ def staleness(
     """`habit` has the newest dates that runs saw, each with the least and most that the next was overdue."""
     newest, length = to_date(periods.dates[-1]), int(np.diff(periods.last_days)[-12:].min())
     earlier = [(date, most) for date, _, most in habit if date < newest]
-    if periods.frequency == Frequency.DAILY:  # an ETL may rest at weekends
-        earlier = [(date, most) for date, most in earlier if date.weekday() == newest.weekday()] or earlier
-    if earlier:  # a weekly load may come a day later than usual, and a monthly one four
-        patience = max(median(most for _, most in earlier) + length // 7, -1)
-    else:  # the next period should come a period after this one was first seen
-        patience = min(
+    first_seen = [least for date, least, _ in habit if date == newest]
+    if earlier:
+        # One long wait is an outage, or a first run on old data. It takes a second to make a habit.
+        longest = max(
             [
-                max(FIRST_PATIENCE, length),
-                *(max(least + length - 1, -1) for date, least, _ in habit if date == newest),
+                *sorted(most + length // 7 for _, most in earlier)[:-1],
+                min([overdue, *first_seen]) + max(FIRST_PATIENCE, length) - 1,
             ]
         )
+        if periods.frequency == Frequency.DAILY:  # an ETL may rest at weekends
+            earlier = [
+                (date, most) for date, most in earlier if date.weekday() == newest.weekday()
+            ] or earlier
+        # A weekly load may come a day later than usual, and a monthly one four.
+        patience = max(min(median_low(most for _, most in earlier) + length // 7, longest), -1)
+    else:  # the next period should come a period after this one was first seen
+        patience = min([max(FIRST_PATIENCE, length), *(max(least + length - 1, -1) for least in first_seen)])
     if overdue <= patience:
         return None
     return Incident("stale", (), newest + dt.timedelta(1), as_of, series, series, current=True)

@@ -49,6 +49,12 @@ def _seen(earlier: Incident, sightings: Sequence[Incident]) -> Incident:
 
 def _unseen(incident: Incident, finder: Finder | None) -> Incident:
     """An incident that tonight's data does not show by itself lasts as long as its corrections stand."""
+    if (
+        finder
+        and "event" in (incident.decision or "")
+        and finder.after(incident.last_date) == incident.last_date
+    ):
+        return incident  # its event hides it, and only the next period can tell whether it goes on
     if finder is None or incident.kind not in ("zero", "scaled"):
         return replace(incident, status="resolved")
     stands = 3 * finder.standing(incident)[0] > incident.series
