@@ -29,6 +29,7 @@ ENTRY = np.dtype(
         ("in_events", "<i8"),
         ("changed", "<i8"),  # by a detector
         ("current", "<i8"),  # quantities of that very date
+        ("first", "<i8"),  # the date of its first row
     ]
 )
 Ledger = NDArray[np.void]
@@ -88,7 +89,7 @@ def _entries(settling: Settling, result: Result, series: Ints, newest: int) -> L
     changed = (result.corrected[rows] != panel.values) & (result.method[rows] != METHODS.index("event"))
     entries, owner = np.empty(len(series), ENTRY), np.repeat(np.arange(len(series)), panel.lengths)[counted]
     entries["mark"], entries["rules"] = settling.marks[series], settling.rules[series]
-    qty = panel.values[counted]
+    entries["first"], qty = panel.dates[panel.offsets[:-1]], panel.values[counted]
     for name, weights in (
         ("rows", None),
         ("sales", qty != 0),

@@ -74,9 +74,11 @@ def _watch(
         finder = Finder(outcome.census, periods)
         found += incidents_in(finder, judgement.knowledge.catalog, counts, job.settings)
     if last and (lost := _lost_series(judgement, last)):
-        # Over the whole history, it would be taken for any old gap that is known, and so be no news.
-        since = newest if lost < last["series"] else min(to_date(first), newest)
-        found.append(Incident("missing", (), since, newest, lost, last["series"], current=True))
+        # Lost series are dated now: over their whole history, they would pass for any old gap that is known.
+        dates, memory = (newest, newest), judgement.knowledge.memory
+        if lost == last["series"] and memory and (began := int(memory.ledger["first"].min())) < first:
+            dates = to_date(began), to_date(first - 1)
+        found.append(Incident("missing", (), *dates, lost, last["series"], current=True))
     judgement.incidents = follow(known_incidents(connection, job.tables), found, finder)
 
 

@@ -18,7 +18,7 @@ IQR = ("--config", ROOT / "config" / "classic.yaml")
 @pytest.mark.parametrize(("before", "now", "held"), [(10, 61, True), (10, 59, False), (200, 390, False)])
 def test_a_jump_must_both_double_and_rise_five_points(before, now, held):
     then, history = (
-        np.array([(1, 7, 1000, 1000, 1000, 5000.0, 0, changed, 1)], ENTRY) for changed in (before, now)
+        np.array([(1, 7, 1000, 1000, 1000, 5000.0, 0, changed, 1, 0)], ENTRY) for changed in (before, now)
     )
     assert bool(damage(Memory(1, 0, np.empty(0, int), then), history, True)) == held
 

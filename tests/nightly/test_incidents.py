@@ -263,3 +263,9 @@ def test_a_reload_that_lacks_a_store_is_reported_unless_the_store_had_ended(db, 
         wanted,
         len(wanted),
     )
+
+
+def test_a_history_that_was_cut_short_is_missing_on_the_dates_that_went(nights):
+    nights.db.sql("DELETE FROM demand_actuals WHERE date < '2023-01-02'")
+    [incident], warned = told(nights.run("--force"))
+    assert (incident["first_date"], incident["last_date"], warned) == ("2022-01-03", "2023-01-01", 1)
