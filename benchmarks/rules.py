@@ -35,7 +35,6 @@ RULES: dict[str, dict[str, float]] = {
     "local noise": {"NOISE_PER_MOVE": inf, "MOST_MOVEMENT": 1},
     "noisier peaks": {"GROWTH": 0},
     "skew": {"SKEW": 0},
-    "longer tails": {"TAIL_GROWTH": 0},
     "habit of stops": {"STOP_HABIT": 0},
     "eased falls": {"DOWN_CURVE": 0},
     "bulk orders": {"LEAP": inf},

@@ -202,3 +202,21 @@ def test_a_series_that_is_unknown_half_of_the_time():
 def test_a_very_long_history():
     values = np.resize([100, 100, 100, 100, 150, 200, 40], 40_000) * noise(40_000, 0.1)
     assert flags(values * pattern(40_000, [5, 20_000, 39_999], 4), "D") == [5, 20_000, 39_999]
+
+
+def alone(values, freq):
+    return clean(values, freq, settings={"auto": {"related": False}}).is_outlier
+
+
+def test_a_grown_series_has_more_room_than_counts_would():
+    growth = np.repeat([1, 8], [80, 24])
+    values = 100 * growth * np.random.default_rng(0).lognormal(0, 0.25, (200, 104))
+    assert alone(values, "W-MON").to_numpy().reshape(200, 104)[:, 84:].mean() < 0.005
+
+
+def test_noise_as_large_as_the_level_has_more_room_above():
+    assert alone(100 * np.random.default_rng(0).lognormal(0, 1, (500, 60)), "MS").mean() < 0.003
+
+
+def test_a_bulk_order_beside_only_two_other_sales():
+    assert flags(np.bincount([3, 10, 17], [1, 3, 30], 24)) == [17]

@@ -135,6 +135,12 @@ def test_a_tripled_store_is_undone_although_its_members_are_sparse():
     assert abs(cleaned.corrected - truth)[1, :, 30].sum() < 0.2 * truth[1, :, 30].sum()
 
 
+def test_a_yearly_fair_of_a_store_is_real_although_no_member_shows_it():
+    fair = np.ones((5, 150, 140))
+    fair[1, :, [8, 60, 112]] = 3
+    assert not Cleaned(1.0 * np.random.default_rng(0).poisson(fair / 2), GROUPS).incidents
+
+
 def test_of_two_stores_the_one_that_moved_is_blamed():
     values = sales(2, 20)
     values[0, :, 20] *= 2

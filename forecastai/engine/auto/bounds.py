@@ -10,11 +10,7 @@ from forecastai.engine.auto.expectation import Fit
 from forecastai.engine.auto.noise import DENSE, PIECE, Floor, Noise, least_deviation
 from forecastai.engine.auto.zeros import Selling
 
-# Deviations to the upper bound, for 100 periods. Longer histories show more of their tail, up to two years
-# of days.
-RISE = 3.8
-TAIL_GROWTH = 0.04
-LONG_HISTORY = 730
+RISE = 3.85  # deviations to the upper bound
 SMALLEST_RISE = 0.06  # in roots: 12%, which joins the margin as another noise would
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
 SKEW = 0.4
@@ -44,7 +40,7 @@ def find_margins(
     sizes: Floats, noise: Noise, selling: Selling, floor: Floor, caution: float, lumpy: float
 ) -> Margins:
     """How far from its expected size a sale may lie. `lumpy` widens an intermittent series' rise."""
-    rises = RISE * caution * (min(selling.periods, LONG_HISTORY) / 100) ** TAIL_GROWTH
+    rises = RISE * caution
     # A short series has seen even less of its tails than of its noise.
     rises *= 1 + SKEW * caution**2 * min((noise.usual / SKEWED) ** 2, 1.0) if selling.share > DENSE else lumpy
     falls = FALL * (1 + STOP_HABIT * selling.stop_rate)

@@ -123,7 +123,8 @@ def judge(
             expected[t] = selling.chance[t] * (repeats[t] if repeats[t] > 0 else fit.sizes[t]) ** 2 * typical
             scale = np.nan if values[t] < 0 else typical  # a return is not judged
             lower[t], upper[t] = low[t] ** 2 * scale, high[t] ** 2 * scale
-            silent = repeats[t] or selling.closed[t] or t < sales[0]
+            # An intermittent series starts with a sale by definition, so that one is no evidence.
+            silent = repeats[t] or selling.closed[t] or t < sales[0] + (selling.share <= DENSE)
             shape[t] = np.nan if silent else (fit.season[t] * lift[t]) ** 2
         pair_reversals(values, calendar.first_days, expected, lower, upper, said.moved[part])
         pair_backlogs(values, fit.sizes, typical, selling, expected, lower, upper, said.moved[part])

@@ -67,9 +67,8 @@ def pulse_of(ratio: NDArray, noise: NDArray, level: NDArray, swings: NDArray) ->
     """Huber's estimate, which is near the members' median if they are dense, and their mean if sparse."""
     ratio, noise, level = (each.astype(np.float32) for each in (ratio, noise, level))
     known = np.isfinite(ratio + noise + level)
-    say = np.where(
-        known, 1 / np.fmax(noise, quantile(np.where(known, noise, np.nan), 0.5)), 0
-    )  # none dominates
+    middling = quantile(np.where(known, noise, np.nan), 0.5)
+    say = np.where(known, 1 / np.fmax(noise, middling), 0)  # so that no one steady member decides
     ratio, noise = np.where(known, ratio, 0), np.where(known, noise, np.inf)
     weight, below, above = say / noise, -PULL * noise, PULL * noise * (1 + noise)
     move = np.zeros(ratio.shape[1], np.float32)
@@ -104,27 +103,17 @@ def find_jumps(
     alike = (alike | (gross & (pulse.members > 2))) & (not lively)
     z = _in_own_deviations(z, pulse.error)
     if shared is None:
-        closing, rush = festive(*days, "closing")[:, None], festive(*days, "rush")[:, None]
-        alike = gross | (alike & ~closing & ~(rush & (move > 0)))
-        z[(lost & closing & daily) | (pulse.members <= FEWEST_PEERS)] = 0
-        closures = np.count_nonzero(lost[1:] & ~lost[:-1]) > FEW_STOPS + STOP_RATE * len(z)
-        z[lost & (closures | (pulse.selling > ALL_BUT))] = 0
+        possible = _possible_for_table(pulse, move, lost, alike, gross, days, daily)
+        large = np.abs(move) > SMALLEST_OF_ALL
     else:
+        possible, large = alike | lost, (move > LEAST_RISE) | (move < -LEAST_FALL)
         z /= np.where(lost, 1, np.hypot(1, SHARED_DOUBT * shared[:, None] * z / move))
-    z = np.nan_to_num(np.where(alike | lost, z, 0))
-    seeds = np.abs(z) > SURE
-    seeds[1:] |= (z[1:] * z[:-1] > 0) & (
-        np.minimum(np.abs(z[1:]), np.abs(z[:-1])) > SURE_TWICE * (1 + lost[1:] / 3)
-    )
-    seeds &= lost | (
-        np.abs(move) > (SMALLEST_OF_ALL if shared is None else np.where(move > 0, LEAST_RISE, LEAST_FALL))
-    )
-    # A closure may begin or end within a period.
-    closed = lost if daily else lost | np.isnan(pulse.move)
-    seeds[2:] &= lost[2:] | (move[2:] > 0) | ~(closed[1:-1] & closed[:-2])
-    seeds[:-2] &= lost[:-2] | (move[:-2] > 0) | ~(closed[1:-1] & closed[2:])
     if 1 < len(pulses) < FEW_GROUPS:  # the others then look wrong beside the one that failed
-        seeds &= lost | (pulse.swing / move > 0.5)
+        large &= pulse.swing / move > 0.5
+    z = np.nan_to_num(np.where(possible, z, 0))
+    # A closure may begin or end within a period.
+    partial = (move < 0) & _beside_two(lost if daily else lost | np.isnan(pulse.move))
+    seeds = _sure(z, lost) & (lost | (large & ~partial))
 
     jumps, calendar = [], Calendar(SEASON[frequency], YEAR[frequency], SLACK[frequency], *days)
     for g in np.flatnonzero(seeds.any(0)).tolist():
@@ -136,6 +125,31 @@ def find_jumps(
             if not closed and not _recurs(jump, pulse.move[:, g], calendar):
                 jumps.append(jump)
     return jumps
+
+
+def _possible_for_table(
+    pulse: Pulse, move: NDArray, lost: Flags, alike: Flags, gross: Flags, days: tuple[Days, Days], daily: bool
+) -> Flags:
+    """The periods in which a move of the whole table is no holiday, so far as the calendar shows."""
+    closing, rush = festive(*days, "closing")[:, None], festive(*days, "rush")[:, None]
+    habit = np.count_nonzero(lost[1:] & ~lost[:-1]) > FEW_STOPS + STOP_RATE * len(lost)
+    closed = (closing & daily) | habit | (pulse.selling > ALL_BUT)
+    scaled = gross | (alike & ~closing & ~(rush & (move > 0)))
+    return np.where(lost, ~closed, scaled) & (pulse.members > FEWEST_PEERS)
+
+
+def _sure(z: NDArray, lost: Flags) -> Flags:
+    sure, twice = np.abs(z) > SURE, np.sign(z) * (np.abs(z) > SURE_TWICE * (1 + lost / 3))
+    sure[1:] |= twice[1:] * twice[:-1] > 0
+    return sure
+
+
+def _beside_two(flags: Flags) -> Flags:
+    """The periods that come just before or after two flagged ones."""
+    beside, two = np.zeros_like(flags), flags[1:] & flags[:-1]
+    beside[2:] |= two[:-1]
+    beside[:-2] |= two[1:]
+    return beside
 
 
 def _against_own_level(pulse: Pulse, side: int) -> NDArray:

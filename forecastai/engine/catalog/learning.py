@@ -31,7 +31,7 @@ MEMBER_CELLS = 16_000_000  # of all attributes, at 8 bytes each. Past it, the sm
 PROFILE_CELLS = 500_000  # past it, the smallest groups have no profile
 PROFILE_MEMBERS = 5  # fewer have no median that one fault cannot move
 # The mean upward swing of intermittent series is 0.2 to 0.27 for counts, and 0.4 for wholesale orders.
-LUMPY = 0.283
+LUMPY = 0.275
 
 
 def learn(batches: Batches, settings: Settings, as_of: dt.date) -> Catalog:
