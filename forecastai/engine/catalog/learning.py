@@ -31,7 +31,9 @@ MEMBER_CELLS = 16_000_000  # of all attributes, at 8 bytes each. Past it, the sm
 PROFILE_CELLS = 500_000  # past it, the smallest groups have no profile
 PROFILE_MEMBERS = 5  # fewer have no median that one fault cannot move
 # The mean upward swing of intermittent series is 0.2 to 0.27 for counts, and 0.4 for wholesale orders.
-LUMPY = 0.275
+LUMPY = 0.27
+LUMPY_ROOM = 4.8  # which gives those 1.7 times the margin
+FEWEST_SALES = 200
 
 
 def learn(batches: Batches, settings: Settings, as_of: dt.date) -> Catalog:
@@ -167,5 +169,9 @@ def _rises(swings: Shorts) -> float:
     sold = swings < STOP
     life = sold.shape[1] - sold.argmax(1) - sold[:, ::-1].argmax(1)
     sizes = swings[sold & (sold.sum(1) < 0.8 * life)[:, None]]
-    # Cut off at 7 times, so that the faults among them have little say.
-    return max(float(np.clip(sizes, 0, 2 * UNIT).mean()) / UNIT / LUMPY, 1.0) if len(sizes) > 200 else 1.0
+    if len(sizes) < FEWEST_SALES:
+        return 1.0
+    upward = (
+        float(np.clip(sizes, 0, 2 * UNIT).mean()) / UNIT
+    )  # cut off at 7 times, so that faults have little say
+    return 1 + LUMPY_ROOM * max(upward - LUMPY, 0.0)
