@@ -78,6 +78,12 @@ INSERT INTO forecastai_series
 SELECT unique_id, jsonb_build_object('store', right(unique_id, 2), 'item', substr(unique_id, 6, 4))
 FROM forecastai_overrides;
 """
+INCIDENT = """
+INSERT INTO forecastai_incidents
+    (kind, scope, first_date, last_date, series, members, factor, repaired, current, status, first_run)
+SELECT 'scaled', '{"store": "17"}', max(date), max(date), 1000, 1000, 6, true, true, 'open', 1
+FROM detected_outliers HAVING NOT EXISTS (TABLE forecastai_incidents)
+"""
 
 
 @contextlib.contextmanager
@@ -93,6 +99,7 @@ def database(folder: Path, series: int, weeks: int) -> Iterator[str]:
                 assert invoke(["outliers", "run", "--series", "SKU-1000001", "--database-url", url]) == 0
                 connection.execute(FINDINGS)
                 connection.execute("VACUUM ANALYZE")
+        connection.execute(INCIDENT)
         sizes = "SELECT count(DISTINCT unique_id), count(*) FROM detected_outliers"
         print("{:,} series, {:,} outliers".format(*connection.execute(sizes).fetchall()[0]))
         yield url
@@ -146,6 +153,7 @@ def time_views(team: list[Planner]) -> list[bool]:
     visit = team[0].visit
     met = [time_view(team, "overview", ["/"], 2)]
     met += [time_view(team, f"queue {query}", [f"/queue?{query}"], "by=" not in query) for query in QUERIES]
+    met.append(time_view(team, "incident", links(visit("/"), r"/incident\?"), 2))
     met.append(time_view(team, "count for a decision on many", ["/all?where.store=17"], 0))
     queue = "".join(visit(f"/queue?page={number}") for number in (1, 2, 3))
     series = list(dict.fromkeys(links(queue, r"/series\?")))[:NEEDED]

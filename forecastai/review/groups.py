@@ -18,7 +18,7 @@ from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables
 from forecastai.review.series import Basis
 
-ROWS, FEWEST_SERIES = 20_000, 10  # to read and judge for a group; half as many for the rest
+ROWS, FEWEST_SERIES = 20_000, 24  # to read and judge for a group; half as many for the rest
 PERIODS_AROUND = 28  # on each side of the incident
 
 
