@@ -1,6 +1,6 @@
 """An incident's group as a whole: its total against expected, beside that of the other series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from forecastai.core.incident import Incident
 from forecastai.core.panel import Days, Floats, to_day
 from forecastai.db import runs
 from forecastai.db.connection import Connection
-from forecastai.db.decisions.attributes import some_members
+from forecastai.db.decisions.attributes import some_members, some_others
 from forecastai.db.decisions.incident_rows import rows_of
 from forecastai.db.decisions.listing import list_outliers
 from forecastai.db.read import reader
@@ -18,7 +18,7 @@ from forecastai.db.schema.spellings import with_spellings
 from forecastai.db.schema.tables import Tables
 from forecastai.review.series import Basis
 
-ROWS, FEWEST_SERIES = 20_000, 24  # to read and judge for a group; half as many for the rest
+ROWS, FEWEST_SERIES = 12_000, 24  # to read and judge for a group; half as many for the rest
 PERIODS_AROUND = 28  # on each side of the incident
 
 
@@ -40,25 +40,30 @@ class Totals:
 def totals_around(connection: Connection, tables: Tables, basis: Basis, incident: Incident) -> list[Totals]:
     last = runs.last_published(connection, tables, None) or {"series": 1, "rows": 1}
     most = max(ROWS * last["series"] // last["rows"], FEWEST_SERIES)
+    # Whichever series stand for the rest of the table, or for all of it.
+    others = some_others(connection, tables, incident.scope, most)
+    if not (others or incident.scope):
+        others = sample_ids(connection, tables, most, 0)
     if incident.scope:
-        name = " and ".join(map(" ".join, incident.scope))
-        sides = {
-            name[0].upper() + name[1:]: some_members(connection, tables, incident.scope, True, most),
-            "All other series": some_members(connection, tables, incident.scope, False, most // 2),
-        }
+        name, (own, size) = (
+            " and ".join(map(" ".join, incident.scope)),
+            some_members(connection, tables, incident.scope, most),
+        )
     elif 2 * incident.series < incident.members and (filters := rows_of(incident)):
-        struck = [
-            *dict.fromkeys(row["unique_id"] for row in list_outliers(connection, tables, filters, most))
-        ]
-        others = [name for name in sample_ids(connection, tables, most // 2, 0) if name not in struck]
-        sides = {
-            "Its series": (struck, incident.series),
-            "All other series": (others, last["series"] - incident.series),
-        }
+        name, size = "its series", incident.series
+        own = list({row["unique_id"] for row in list_outliers(connection, tables, filters, most)})
+        struck = list_outliers(connection, tables, replace(filters, series=others))
+        others = sorted(set(others) - {row["unique_id"] for row in struck})
     else:
-        sides = {"The whole table": (sample_ids(connection, tables, most, 0), last["series"])}
+        name, own, size, others = "the whole table", others, last["series"], []
+    sides = {
+        name[0].upper() + name[1:]: (own, size),
+        "All other series": (others[: most // 2], last["series"] - size),
+    }
     found = []
     for name, (series, size) in sides.items():
+        if not series:
+            continue
         request = Request(series, basis.settings.context)
         batch = reader.read_series(connection, with_spellings(connection, tables, series), request)
         if summed := len(batch.panel.ids):

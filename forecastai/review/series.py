@@ -11,7 +11,7 @@ import numpy as np
 from forecastai.core.config_file import load_settings
 from forecastai.core.errors import InputError
 from forecastai.core.incident import Incident
-from forecastai.core.panel import Days, Events, Flags, Floats, Panel, to_date, to_day
+from forecastai.core.panel import Days, Events, Flags, Floats, Panel, Published, to_date, to_day
 from forecastai.core.series import described
 from forecastai.core.settings import Config, Rules, Settings
 from forecastai.db import runs
@@ -191,7 +191,7 @@ def read_rows(connection: Connection, tables: Tables, series: list[str]) -> dict
     return Rows.each_of(reader.read_series(connection, tables, Request(series, context=None)))
 
 
-def rehearse(rules: Rules) -> None:
+def rehearse(basis: Basis, rules: Rules) -> None:
     """Judge a made-up series, so that the kernels which `rules` need are compiled or loaded."""
     days = np.arange(0, 7 * 120, 7, dtype=np.int32)
     values = 100.0 + days % 11 + 900 * (days == 70)
@@ -199,7 +199,10 @@ def rehearse(rules: Rules) -> None:
     first = np.zeros(1, np.int64)
     event = Events([None], first, days[20:21], days[20:21], ["promotion"], first)
     fitted = {"frequency": "auto", "min_observations": 1, "stl_residuals": {"seasonal_period": 12}}
-    clean_panel(panel, _alone(rules.changed(fitted)), dt.date(1980, 1, 1), event, workers=1)
+    published = Published(first[:0], values[:0], values[:0], np.zeros(0, np.bool_))
+    replace(basis, settings=Settings()).judge(
+        reader.Batch(panel, event, values, published), rules.changed(fitted)
+    )
 
 
 def _alone(rules: Rules) -> Settings:

@@ -192,6 +192,9 @@ def test_bad_addresses_and_a_broken_database_are_explained(db, server):
     assert said in text(planner.get("/series", 503, id="A"))
     db.ok("db", "upgrade")
     server.execute(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS false")
+    server.execute(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", (db.name,)
+    )
     assert "The database does not answer" in planner.get("/queue", 503)
     server.execute(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS true")
     planner.get("/series", id="A")

@@ -129,15 +129,20 @@ def having(
     return tables.sql("unique_id IN (SELECT unique_id FROM {series} WHERE {each})", each=each)
 
 
-def some_members(
-    connection: Connection, tables: Tables, scope: Scope, inside: bool, most: int
-) -> tuple[list[str], int]:
-    """Up to `most` series inside or outside a group, the same ones each time, and how many there are."""
-    query = """SELECT unique_id, count(*) OVER () FROM {series}
-               WHERE (attributes @> {scope}::jsonb) = {inside} ORDER BY hashtext(unique_id) LIMIT {most}"""
-    values = {"scope": json.dumps(dict(scope)), "inside": inside, "most": most}
-    found = connection.execute(tables.sql(query, **values)).fetchall()
+def some_members(connection: Connection, tables: Tables, scope: Scope, most: int) -> tuple[list[str], int]:
+    """Up to `most` of a group's series, the same ones each time, and how many it has."""
+    query = """SELECT unique_id, count(*) OVER () FROM {series} WHERE attributes @> {scope}::jsonb
+               ORDER BY hashtext(unique_id) LIMIT {most}"""
+    found = connection.execute(tables.sql(query, scope=json.dumps(dict(scope)), most=most)).fetchall()
     return [name for name, _ in found], found[0][1] if found else 0
+
+
+def some_others(connection: Connection, tables: Tables, scope: Scope, most: int) -> list[str]:
+    """The same of the series outside a group, or of all. None are known if they have no attributes."""
+    query = """SELECT unique_id FROM {series} WHERE (attributes @> {scope}::jsonb) IS NOT TRUE
+               ORDER BY hashtext(unique_id) LIMIT {most}"""
+    found = connection.execute(tables.sql(query, scope=json.dumps(dict(scope)) if scope else None, most=most))
+    return [name for (name,) in found]
 
 
 def has_values(column: str, where: Mapping[str, Sequence[str]]) -> sql.Composed:

@@ -30,7 +30,7 @@ def card() -> str:
     view, trial = _asked()
     shown = _card(view, trial)
     if trial.method not in site().compiled:  # this series may have been too short to need every kernel
-        rehearse(trial.rules)
+        rehearse(view.series.basis, trial.rules)
         site().compiled.add(trial.method)
     return render_template("trial.html", card=shown)
 

@@ -22,7 +22,8 @@ from forecastai.review.series import read_rows
 from forecastai.review.web import links, words
 from forecastai.review.web.site import site
 
-LONGEST_NOTE, LONGEST_MESSAGE = 500, 600  # a refusal and its draft travel in a cookie, which holds 4 KB
+# In characters: a refusal and its draft travel in a cookie, which holds 4 KB.
+DRAFTED, LONGEST_MESSAGE = {"value": 60, "reason": 500}, 600
 DOUBTFUL = 10  # times the series' largest quantity: more is likelier a slip than a plan
 
 views = Blueprint("decisions", __name__)
@@ -35,7 +36,7 @@ def refusing(subject: str) -> Iterator[None]:
         yield
     except ForecastaiError as error:
         flash(str(error)[:LONGEST_MESSAGE], "problem")
-        kept = {name: request.form.get(name, "")[:LONGEST_NOTE] for name in ("value", "reason")}
+        kept = {name: request.form.get(name, "")[:longest] for name, longest in DRAFTED.items()}
         session["draft"] = kept | {"of": _short(subject), "doubted": g.get("doubted")}
 
 

@@ -28,11 +28,11 @@ def open_site(target: Target, config: Path | None) -> Site:
         columns = f"({', '.join(tables.key.names)}, {tables.date.name})"
         log.warning("%s has no index on %s, so each view reads all of it.", tables.demand.label, columns)
     with site.database() as connection:
-        settings = site.bases.of(connection, tables, None).settings
+        basis = site.bases.of(connection, tables, None)
         site.attributes(connection)
-    for rules in settings.rule_sets:
+    for rules in basis.settings.rule_sets:
         if rules.enabled:
-            rehearse(rules)
+            rehearse(basis, rules)
             site.compiled.add(rules.detection_method)
     return site
 

@@ -12,9 +12,10 @@ from forecastai.core.config_file import load_config
 from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.core.settings import Config
 from forecastai.db import runs
-from forecastai.db.connection import Connection, Target, connect, explained, transaction
+from forecastai.db.connection import Connection, Target, connect, explained
 from forecastai.db.decisions.bulk import attribute_values
 from forecastai.db.decisions.undoing import last_decision
+from forecastai.db.pool import Pool
 from forecastai.db.schema.tables import inspect_tables
 from forecastai.review.series import Bases
 
@@ -28,7 +29,8 @@ class Site:
         self.config_problem: str | None = None
         self.compiled: set[str] = set()  # detectors that now answer at once
         self._attributes: tuple[object, dict[str, list[str]]] = ((), {})  # with the run that they are from
-        with transaction(target) as connection:
+        self._pool = Pool(target)
+        with self._pool.transaction() as connection:
             self.tables = inspect_tables(connection, target.settings)
 
     def follow_config(self) -> None:
@@ -47,7 +49,7 @@ class Site:
     def database(self) -> Iterator[Connection]:
         """A transaction, whose failure is a ForecastaiError that a planner can pass on."""
         try:
-            with explained(self.target), transaction(self.target) as connection:
+            with explained(self.target), self._pool.transaction() as connection:
                 yield connection
         except InputError:
             raise
