@@ -1,6 +1,6 @@
 """Connections that a long-lived process uses again.
 
-A new server process takes a third longer over a scan of cached pages, since it must first map each of them.
+A new server process is slower over a scan of cached pages, since it must first map each of them.
 """
 
 import weakref

@@ -21,7 +21,7 @@ COLUMNS = (
     "override_reason_by",
 )
 SAMPLED_PERCENT = 3  # of the pages: quick to read, and it rules out all but about thirty rows per row wanted
-MANY_OVERRIDES = 5000  # take about 40 ms to look up
+MANY_OVERRIDES = 5000  # each is a look-up in the demand table
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A picture made of strokes and text, written as SVG or as PNG.
 
-The page has up to fifteen charts in a view, and many planners at once, so it writes its own SVG. Through
-matplotlib, each chart held the interpreter for about ten times as long.
+The page has up to fifteen charts in a view, and many planners at once, so it writes its own SVG. matplotlib
+would draw them one at a time, under a lock.
 """
 
 import io
