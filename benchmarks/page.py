@@ -196,7 +196,9 @@ def main(series: int, weeks: int, folder: Path | None) -> None:
         ) as server:
             assert server.stderr
             try:
-                [address] = re.findall(r"proxy at ([\d.:]+)", server.stderr.readline())
+                [address] = re.findall(
+                    r"proxy at ([\d.:]+)", next(line for line in server.stderr if "proxy" in line)
+                )
                 met = time_views([Planner(f"http://{address}", secret, f"planner {n}") for n in range(TEAM)])
             finally:
                 server.terminate()

@@ -84,7 +84,9 @@ def test_two_planners_through_nginx(db, iqr, browser, nginx, tmp_path):
         process, link = stack.enter_context(
             serving(db.url_for(role), "--public-url", public, env=environment)
         )
-        upstream = re.search(r"proxy at ([\d.:]+)", process.stderr.readline())[1]
+        upstream = re.search(r"proxy at ([\d.:]+)", next(line for line in process.stderr if "proxy" in line))[
+            1
+        ]
         stack.enter_context(proxy(nginx, tmp_path, port, upstream))
 
         def signed_in(name):
