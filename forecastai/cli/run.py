@@ -64,7 +64,7 @@ def run(
         held = "A real run would be held back" if dry_run else "Held back"
         raise HeldBackError(
             f"{held}: {because} The last run's results stand, and new rows have no corrected_qty yet. "
-            "Repair the data and run again. If it is right, run again with --force."
+            "Put the cause right and run again. If all is as you mean it, run again with --force."
         )
     if pipeline.exit_code(summary, loaded.outlier_detection):
         raise IncidentError("The run is published, but has a new incident: see `forecastai incidents list`.")

@@ -269,3 +269,19 @@ def test_a_history_that_was_cut_short_is_missing_on_the_dates_that_went(nights):
     nights.db.sql("DELETE FROM demand_actuals WHERE date < '2023-01-02'")
     [incident], warned = told(nights.run("--force"))
     assert (incident["first_date"], incident["last_date"], warned) == ("2022-01-03", "2023-01-01", 1)
+
+
+@pytest.mark.parametrize(("weeks", "reported"), [(2, 0), (4, 1)])
+def test_a_mild_move_of_a_group_is_reported_once_it_has_enough_rows(weeks, reported):
+    rows = chain(items=6)
+    struck = store(rows, 3) & rows.date.isin(pd.date_range("2023-03-06", periods=weeks, freq="W-MON"))
+    detector = forecastai.OutlierDetector({"context": CONTEXT})
+    cleaned = detector.clean(rows.assign(qty=rows.qty.mask(struck, rows.qty * 0.6)))
+    assert cleaned.is_outlier[struck].all()
+    assert len(detector.summary["incidents"]) == reported
+
+
+def test_half_of_a_few_series_absent_is_an_incident():
+    rows = chain(stores=2, items=4)
+    with pytest.warns(UserWarning, match="no quantities on 2023-09-18, in 4 of 8 series"):
+        forecastai.clean(rows[~(store(rows, 2) & (rows.date == rows.date.max()))])

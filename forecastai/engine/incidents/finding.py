@@ -43,8 +43,8 @@ FEWEST_SERIES, LEAST_SHARE, BURST, BUSY_DATES = 5, 0.01, 4.0, 0.9
 MOST_GROUPS = 3  # more on one date are one cause, whose scope is the whole catalog
 # Where groups begin a gap on more dates than this, plus a share of all, that is their habit.
 FEW_GAPS, GAP_HABIT = 3, 0.15
-# One period under this factor, in fewer series than this, is corrected but not reported: groups do that.
-MILD, MILD_SERIES = 1.8, 20
+# A move under this factor, in fewer rows than this, is corrected but not reported: groups do that.
+MILD, MILD_ROWS = 1.8, 20
 GLARING = 7  # a factor that counts even in a group of under FEWEST_SERIES and LEAST_SHARE
 
 Marks = NDArray[np.void]
@@ -85,7 +85,7 @@ class Finder:
             sightings = self._sightings(marks, mark, by_groups or mark < ZERO)
             more = [self.incident(kind, sighting) for sighting in self._joined(sightings)]
             found += [one for one in more if mark != SILENT or not any(map(one.overlaps, found))]
-        found = [one for one in found if not _is_slight(one, len(self.lives))]
+        found = [one for one in found if not self._is_slight(one)]
         for day in crowded:
             on_day = (one for one in found if one.factor is not None and one.kind != "repeated")
             if not any(to_day(one.first_date) <= day <= to_day(one.last_date) for one in on_day):
@@ -149,8 +149,8 @@ class Finder:
         burst = np.maximum(np.maximum(LEAST_SHARE * selling, BURST * (busy + 1)), FEWEST_SERIES)
         if kind == SILENT:  # the zeros of many groups are a closing day, unless the model has flagged them
             burst[:] = np.inf
-        elif kind < ZERO:  # what most series lack is never chance, however few they are
-            burst = np.minimum(burst, np.maximum(selling // 2 + 1, np.minimum(selling, FEWEST_MEMBERS)))
+        elif kind < ZERO:  # what half of the series lack is never chance, however few they are
+            burst = np.minimum(burst, np.maximum((selling + 1) // 2, np.minimum(selling, FEWEST_MEMBERS)))
         else:
             columns = self.periods.columns_of(days)
             burst[(columns >= 0) & self.periods.holiday[columns]] = np.inf
@@ -233,15 +233,15 @@ class Finder:
             inside &= value in codes and group is not None and group[series] == codes[value]
         return inside
 
-
-def _is_slight(incident: Incident, everyone: int) -> bool:
-    """Whether sound data does this too often to wake anyone. Among many tiny groups, one is always odd."""
-    size = (
-        max(incident.factor, 1 / incident.factor) if incident.kind == "scaled" and incident.factor else None
-    )
-    mild = size is not None and size < MILD and incident.first_date == incident.last_date
-    tiny = incident.series < min(FEWEST_SERIES, LEAST_SHARE * everyone)
-    plausible = incident.kind == "zero" or (size is not None and size < GLARING)
-    return (
-        incident.series < FEWEST_MEMBERS or (mild and incident.series < MILD_SERIES) or (tiny and plausible)
-    )
+    def _is_slight(self, incident: Incident) -> bool:
+        """Whether sound data does this too often to report. Among many tiny groups, one is always odd."""
+        factor = incident.factor if incident.kind == "scaled" else None
+        size = max(factor, 1 / factor) if factor else np.inf
+        days = to_day(incident.first_date), to_day(incident.last_date) + 1
+        rows = incident.series * int(np.ptp(np.searchsorted(self.periods.dates, days)))
+        tiny = incident.series < min(FEWEST_SERIES, LEAST_SHARE * len(self.lives))
+        return (
+            incident.series < FEWEST_MEMBERS
+            or (size < MILD and rows < MILD_ROWS)
+            or (tiny and (size < GLARING or incident.kind == "zero"))
+        )
