@@ -285,3 +285,12 @@ def test_half_of_a_few_series_absent_is_an_incident():
     rows = chain(stores=2, items=4)
     with pytest.warns(UserWarning, match="no quantities on 2023-09-18, in 4 of 8 series"):
         forecastai.clean(rows[~(store(rows, 2) & (rows.date == rows.date.max()))])
+
+
+@pytest.mark.parametrize("items", [6, 12])
+def test_series_in_the_wrong_unit_together_do_not_vouch_for_each_other(items):
+    rows = chain(periods=79, stores=5, items=items)
+    struck = store(rows, 3) & (rows.date == rows.date.max())
+    with pytest.warns(UserWarning, match=f"in {items} of {5 * items} series"):
+        cleaned = forecastai.clean(rows.assign(qty=rows.qty.mask(struck, 12 * rows.qty)))
+    assert np.allclose(cleaned.corrected_qty[struck], rows.qty[struck], rtol=0.25)
