@@ -13,7 +13,7 @@ from forecastai.engine.auto.zeros import Selling
 RISE = 3.85  # deviations to the upper bound
 SMALLEST_RISE = 0.06  # in roots: 12%, which joins the margin as another noise would
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
-SKEW = 0.4
+SKEW = 0.5
 SKEWED = 0.5
 # Roots stretch falls, and real dips are common (holidays, short months): one under a third is never flagged.
 FALL = 4.5

@@ -168,8 +168,9 @@ def _rises(swings: Shorts) -> float:
     """How much heavier than that of counts the tail of the intermittent series' orders is."""
     sold = swings < STOP
     life = sold.shape[1] - sold.argmax(1) - sold[:, ::-1].argmax(1)
-    sizes = swings[sold & (sold.sum(1) < 0.8 * life)[:, None]]
-    if len(sizes) < FEWEST_SALES:
+    intermittent = sold.sum(1) < 0.8 * life
+    sizes = swings[sold & intermittent[:, None]]
+    if len(sizes) < FEWEST_SALES or intermittent.mean() < 0.25:  # a few say nothing of the table
         return 1.0
     upward = (
         float(np.clip(sizes, 0, 2 * UNIT).mean()) / UNIT
