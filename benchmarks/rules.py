@@ -36,7 +36,7 @@ RULES: dict[str, dict[str, float]] = {
     "noisier peaks": {"GROWTH": 0},
     "skew": {"SKEW": 0},
     "habit of stops": {"STOP_HABIT": 0},
-    "eased falls": {"DOWN_CURVE": 0},
+    "eased falls": {"EASED": 0},
     "bulk orders": {"LEAP": inf},
 }
 

@@ -18,7 +18,7 @@ SKEWED = 0.5
 # Roots stretch falls, and real dips are common (holidays, short months): one under a third is never flagged.
 FALL = 4.5
 SMALLEST_FALL = 0.18
-DOWN_CURVE = 0.3  # noise in proportion to the level shrinks on the way down, unlike that of counts
+EASED = 0.3  # noise in proportion to the level shrinks on the way down, unlike that of counts
 NEAR_ZERO = 0.2  # in roots: under 4% of the level
 # The more often sales stop, the less a low one means: one stop in this many periods doubles the margin.
 STOP_HABIT = 10.0
@@ -54,7 +54,7 @@ def find_margins(
             lumpy * noise.leap * max(size, 1.0),
         )
         plain_fall[t], own = falls * deviation, falls * caution * noise.deviation[t]
-        eased = max(own * size / (size + DOWN_CURVE * own), min(own, falls * caution * counts))
+        eased = max(own * size / (size + EASED * own), min(own, falls * caution * counts))
         fall[t] = max(eased, falls * caution * least, SMALLEST_FALL * size)
     return Margins(rise, fall, plain_fall)
 

@@ -27,7 +27,7 @@ DENSE = 0.95
 ERRATIC = 0.22
 # A steady series' noise is averaged with its movement from sale to sale, over about 5 periods each way.
 MOVEMENT_DRIFT = 0.04
-NOISE_PER_MOVE = 0.65  # 0.89 for normal noise; real series also move with their level
+NOISE_PER_MOVE = 0.65  # 0.89 for normal noise; real series also move with their level and season
 MOST_MOVEMENT = 2.0  # times the noise: a strong season is movement, but no surprise
 # Counts vary by about 0.8 of the smallest sale or change, which is one piece or pack. A root moves by half.
 PIECE = 0.4

@@ -10,7 +10,7 @@ from forecastai.engine.auto.feasts import Calendar
 from forecastai.engine.auto.medians import HOLD
 from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, TIE, evidence, smooth
 
-# Lost feeds are rare: 2, and 2 more a year of days, but at most 1 in 8 periods. More stops are a habit.
+# Lost feeds are rare: 2, and 1 more in 100 periods, but at most 1 in 8 periods. More stops are a habit.
 FEW_STOPS = 2.0
 STOP_RATE = 0.01
 MOST_STOPS = 0.125
