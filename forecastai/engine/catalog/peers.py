@@ -28,7 +28,7 @@ RARE = 6.0
 STEP = 1.7  # their root mean square
 BEYOND_LUCK = 1.1  # times the likeness that the third best of unrelated series would have
 NORMAL = 0.3  # a peer is called normal within this swing
-GROSS = 2.0  # a peer that is 7.4 times as high as the middle one shares a faulty load, and vouches for nobody
+WRONG_UNIT = 2.0  # a peer 7.4 times as high as the middle one shares a faulty load, and vouches for nobody
 FEW = 3  # so many peers that went far show how far a series may go
 
 
@@ -185,7 +185,7 @@ def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
         slot, count = start + t, sales[t] + 0
         if heard[t] >= FEWEST_PEERS:
             evidence.stopped[slot] = 1 - count / heard[t]
-        while count > FEWEST_PEERS and peers[count - 1, t] - peers[(count - 1) // 2, t] > GROSS * UNIT:
+        while count > FEWEST_PEERS and peers[count - 1, t] - peers[(count - 1) // 2, t] > WRONG_UNIT * UNIT:
             count -= 1
         if count >= FEWEST_PEERS:
             cut, inner = max(3 * count // 10, 1), 0
