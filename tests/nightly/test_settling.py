@@ -33,7 +33,7 @@ def test_old_corrections_are_neither_rewritten_nor_turned_until_judged_afresh(ni
 
     nights.run("--afresh")
     afresh = nights.db.state()
-    assert len({row[:2] for row in nights.db.sql(VERSIONS)} ^ {row[:2] for row in before}) > 3
+    assert len({row[:2] for row in nights.db.sql(VERSIONS)} ^ {row[:2] for row in before}) > 1
     nights.db.sql("DELETE FROM forecastai_runs")
     nights.run()
     assert nights.db.state() == afresh

@@ -16,6 +16,8 @@ from forecastai.engine.ranks import per_slot
 SLOW_DRIFT = 0.01
 # A sale counts as at most 150 times the typical one, so that a typing error does not bend the slow level.
 LARGEST_LOG = 5.0
+# A sale of 7.4 times the level stays out of it, or series that shared that fault would dip alike around it.
+GROSS_SWING = 2.0
 # A zero is a stop where this share of like periods sell. In thinner demand it says nothing.
 MOSTLY = 0.75
 
@@ -68,6 +70,12 @@ def _swings(all_values: Floats, offsets: Ints, weeks: Ints, all_logs: Floats) ->
             for t in range(day, n, week):
                 logs[t] = logs[t] - total / count if sold[t] else 0.0
         level = smooth(logs, sold, NEXT, SLOW_DRIFT, 0.0)
+        weights, gross = np.empty(n), False
+        for t in range(n):
+            weights[t] = sold[t] * (logs[t] - level[t] < GROSS_SWING)
+            gross |= weights[t] != sold[t]
+        if gross:
+            level = smooth(logs, weights, NEXT, SLOW_DRIFT, 0.0)
         for t in range(n):
             logs[t] -= level[t]
             if not sold[t]:
