@@ -32,7 +32,7 @@ PROFILE_CELLS = 500_000  # past it, the smallest groups have no profile
 PROFILE_MEMBERS = 5  # fewer have no median that one fault cannot move
 # The mean upward swing of intermittent series is 0.2 to 0.27 for counts, and 0.4 for wholesale orders.
 LUMPY = 0.27
-LUMPY_ROOM = 4.8  # which gives those 1.7 times the margin
+LUMPY_ROOM, MOST_ROOM = 4.8, 1.65  # times the margin, for each further unit of swing, and at most
 FEWEST_SALES = 200
 
 
@@ -175,4 +175,4 @@ def _rises(swings: Shorts) -> float:
     upward = (
         float(np.clip(sizes, 0, 2 * UNIT).mean()) / UNIT
     )  # cut off at 7 times, so that faults have little say
-    return 1 + LUMPY_ROOM * max(upward - LUMPY, 0.0)
+    return min(1 + LUMPY_ROOM * max(upward - LUMPY, 0.0), MOST_ROOM)
