@@ -16,8 +16,8 @@ from forecastai.engine.ranks import per_slot
 SLOW_DRIFT = 0.01
 # A sale counts as at most 150 times the typical one, so that a typing error does not bend the slow level.
 LARGEST_LOG = 5.0
-# A sale of 7.4 times the level stays out of it, or series that shared that fault would dip alike around it.
-GROSS_SWING = 2.0
+# A sale of ten times the level stays out of it, or series that shared that fault would dip alike around it.
+GROSS_SWING = 2.3
 # A zero is a stop where this share of like periods sell. In thinner demand it says nothing.
 MOSTLY = 0.75
 
