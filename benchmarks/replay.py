@@ -78,6 +78,8 @@ class Replay:
 
     def score(self) -> Score:
         dates, score = sorted(self.rows.date.unique()), Score()
+        if len(dates) < NIGHTS + 2:
+            sys.exit(f"Only {len(dates)} periods are left, and a replay needs {NIGHTS + 2}.")
         self.load(self.rows[self.rows.date < dates[-NIGHTS - 1]])
         self.clean(self.morning(dates, -NIGHTS - 2))
         for night in range(NIGHTS):
