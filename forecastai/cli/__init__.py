@@ -72,8 +72,10 @@ def invoke(arguments: list[str]) -> int:
         code = cli.main(arguments, prog_name="forecastai", standalone_mode=False)
         sys.stdout.flush()
     except (Exception, KeyboardInterrupt, SystemExit) as error:
-        code, message = _failure(error)
-        if code == 1 and (settled := settled_code.get()) is not None:
+        settled = settled_code.get()
+        settled_code.set(1)  # so that a further Ctrl-C cannot break into the message
+        code, message = _failure(error, settled is not None)
+        if code == 1 and settled is not None:
             code, message = settled, message and f"{message}\nThe command had done its work by then."
         if message:
             with suppress(OSError):
@@ -90,7 +92,7 @@ def _refuse_stray_passwords(arguments: list[str]) -> None:
             )
 
 
-def _failure(error: BaseException) -> tuple[int, str]:
+def _failure(error: BaseException, committed: bool) -> tuple[int, str]:
     """The exit code and the message for what ended a command."""
     if isinstance(error, click.ClickException):
         error.show(usage := io.StringIO())
@@ -103,11 +105,14 @@ def _failure(error: BaseException) -> tuple[int, str]:
         return 1, "Aborted!"
     if isinstance(error, ForecastaiError | OSError | UnicodeEncodeError):
         return getattr(error, "exit_code", 1), f"Error: {error}"
-    if settled_code.get() is None:
+    if not committed:
         raise error  # a fault of ours, which needs its traceback
     return 1, f"Error: {error!r}"
 
 
 def main() -> None:
     process.set_up()
-    process.end(invoke(sys.argv[1:]))
+    try:
+        process.end(invoke(sys.argv[1:]))
+    except KeyboardInterrupt:  # never raised once a command has committed
+        process.end(1)
