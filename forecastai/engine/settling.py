@@ -56,12 +56,11 @@ class Settling:
     settled: Settled | None
 
     def __post_init__(self) -> None:
-        segment = assign_segments(self.panel.ids, self.settings, self.panel.attributes)
-        self.correction = np.array([CORRECTIONS.index(rules.corrector) for rules in self.settings.rule_sets])[
-            segment
-        ]
+        rule_sets = self.settings.rule_sets
+        self.segment = assign_segments(self.panel.ids, self.settings, self.panel.attributes)
+        self.correction = np.array([CORRECTIONS.index(rules.corrector) for rules in rule_sets])[self.segment]
         self.marks = marks_of(self.panel.ids)
-        self.rules = np.array([_hash_of(rules, self.settings) for rules in self.settings.rule_sets])[segment]
+        self.rules = np.array([_hash_of(rules, self.settings) for rules in rule_sets])[self.segment]
 
     def revise(self, result: Result) -> None:
         rows, settled = self.published.rows, np.empty(0, np.int64)

@@ -204,9 +204,8 @@ class _Run:
             warnings.append(shrunk)
         reached = runs.published_until(connection, tables, job.series)
         if looks_back := guardrail.look_back(self.as_of, reached, self.target.settings.today()):
-            (warnings if options.dry_run else objections).append(
-                looks_back
-            )  # a dry run is the way to look back
+            # A dry run is the way to look back.
+            (warnings if options.dry_run else objections).append(looks_back)
         if options.force:
             warnings += [f"Forced past the guardrail: {objection}" for objection in objections]
         summary["held_back_because"] = [] if options.force else objections

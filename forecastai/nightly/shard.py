@@ -140,6 +140,7 @@ class Shard:
                 job.as_of,
                 batch.events,
                 threads,
+                segment=settling.segment,
                 catalog=knowledge.catalog,
                 revise=settling.revise,
             )
