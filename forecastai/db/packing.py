@@ -3,67 +3,85 @@
 Kernels are imported on first use, so that numba loads while the server is already reading.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from forecastai.core.panel import Days, offsets_of
+from forecastai.core.panel import Days, Floats, offsets_of
+
+if TYPE_CHECKING:
+    from forecastai.db.packing_kernel import Dictionary
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
-# Neither byte occurs in UTF-8.
-NULL_TEXT, BETWEEN_TEXTS = b"\xff", b"\xfe"
+NULL_TEXT = b"\xff"  # which never occurs in UTF-8
+SMALLEST, LARGEST = 1e-307, 1e308  # of the numbers that count as a float
 POSTGRES_EPOCH = 10_957  # 2000-01-01, from which PostgreSQL counts days
 
 Label = tuple[str | None, ...]
 
 
-class Names:
+class Numbering:
     """Gives each distinct label, such as a series id, a number, so that rows need not carry their text."""
 
-    def __init__(self) -> None:
-        self.count = 0
-        self._table, self._pool, self._starts = (
-            np.empty(0, np.int32),
-            np.empty(0, np.uint8),
-            np.zeros(1, np.int64),
-        )
+    def __init__(self, width: int) -> None:
+        """A label has `width` texts."""
+        self.count, self._width = 0, width
+        self._known: Dictionary | None = None
 
     def number(self, columns: Sequence[bytes], rows: int) -> NDArray[np.int32]:
         """The number of each row's label. Every column has `rows` texts, each of which ends in a NUL byte."""
-        text = np.frombuffer(b"".join(columns), np.uint8)
-        if len(columns) > 1:
-            from forecastai.db.packing_kernel import interleave
+        from forecastai.db.packing_kernel import Dictionary, number_labels
 
-            text = interleave(text, offsets_of(np.array([*map(len, columns)]))[:-1], BETWEEN_TEXTS[0])
-        text.flags.writeable = False  # one kind of array, and so one compilation
-        used = int(self._starts[self.count])
-        if 2 * (self.count + rows) > len(self._table) or used + len(text) > len(self._pool):
-            known, count = np.frombuffer(self._pool[:used].tobytes(), np.uint8), self.count
-            size = 1 << (3 * (count + rows)).bit_length()
-            self._table, self._starts = np.full(size, -1, np.int32), np.zeros(size // 2 + 1, np.int64)
-            self._pool, self.count = np.empty(2 * (used + len(text)), np.uint8), 0
-            self._add(known, count)
-        return self._add(text, rows)
-
-    def _add(self, text: NDArray[np.uint8], rows: int) -> NDArray[np.int32]:
-        from forecastai.db.packing_kernel import number_names
-
-        codes, state = np.empty(rows, np.int32), (self._table, self._pool, self._starts)
-        self.count = number_names(text, *state, self.count, codes)
+        known, text = self._known, np.frombuffer(b"".join(columns), np.uint8)
+        labels, size = self.count + rows, len(text) + (int(known.starts[self.count]) if known else 0)
+        if not known or labels >= len(known.follower) or size > len(known.pool):
+            texts, count, room = self._texts(0), self.count, 1 << (3 * labels // 2).bit_length()
+            self.count, self._known = (
+                0,
+                Dictionary(
+                    np.empty(2 * size, np.uint8),
+                    np.zeros(room + 1, np.int64),
+                    np.full(2 * room, -1, np.int32),
+                    np.zeros(room, np.int32),
+                ),
+            )
+            if count:
+                self.number(
+                    [b"\0".join([*texts[at :: self._width], b""]) for at in range(self._width)], count
+                )
+        codes, cursors = np.empty(rows, np.int32), offsets_of(np.array([*map(len, columns)]))[:-1]
+        assert self._known
+        self.count = number_labels(text, cursors, self._known, self.count, codes)
         return codes
 
     def labels(self, first: int = 0) -> list[Label]:
         """Those from the number `first` on."""
-        pool = self._pool[self._starts[first] : self._starts[self.count]].tobytes()
-        text, null, between = (
-            each.decode(errors="surrogateescape") for each in (pool, NULL_TEXT, BETWEEN_TEXTS)
-        )
-        labels: list[Label] = [tuple(name.split(between)) for name in text.split("\0")[:-1]]
-        if null in text:
-            return [tuple(None if part == null else part for part in label) for label in labels]
-        return labels
+        texts = [
+            None if text == NULL_TEXT else text.decode(errors="surrogateescape")
+            for text in self._texts(first)
+        ]
+        return list(zip(*(texts[at :: self._width] for at in range(self._width)), strict=True))
+
+    def _texts(self, first: int) -> list[bytes]:
+        if self._known is None:
+            return []
+        pool, starts = self._known[:2]
+        return pool[starts[first] : starts[self.count]].tobytes().split(b"\0")[:-1]
+
+
+def read_numbers(texts: bytes, rows: int) -> Floats:
+    """Decimal numbers that each end in a NUL byte. One that no float can hold is NaN, as NULL is."""
+    numbering = Numbering(1)
+    codes, spelled = numbering.number([texts], rows), [text or "NaN" for (text,) in numbering.labels()]
+    values = np.array(spelled, object).astype(float)
+    for at in np.flatnonzero((np.abs(values) < SMALLEST) | (np.abs(values) > LARGEST)).tolist():
+        values[at] = np.nan if spelled[at].strip("-0.") else values[at]
+    return values[codes]
 
 
 @dataclass(frozen=True)

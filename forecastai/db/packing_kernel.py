@@ -1,5 +1,7 @@
 """Loops over the bytes that go to and from PostgreSQL."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,55 +15,54 @@ FNV_BASIS, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 ONE = np.uint64(1)
 
 
-@kernel
-def interleave(text: Bytes, starts: Ints, between: int) -> Bytes:
-    """Columns of NUL-terminated texts, which begin at `starts`, as rows of texts joined by `between`."""
-    rows, to = np.empty(len(text), np.uint8), np.uint64(0)
-    while to < len(text):
-        for column in range(len(starts)):
-            at = np.uint64(starts[column])
-            while text[at]:
-                rows[to] = text[at]
-                at, to = at + ONE, to + ONE
-            rows[to] = between if column < len(starts) - 1 else 0
-            starts[column], to = at + ONE, to + ONE
-    return rows
+class Dictionary(NamedTuple):
+    """Label `i` is `pool[starts[i]:starts[i + 1]]`, in which each of its texts ends in a NUL byte."""
+
+    pool: Bytes
+    starts: Ints
+    table: Numbers  # a hash table of their numbers, -1 where empty, whose size is a power of two
+    follower: Numbers  # per label: the one that came after it the last time
 
 
 @kernel
-def number_names(text: Bytes, table: Numbers, pool: Bytes, starts: Ints, count: int, codes: Numbers) -> int:
-    """Write the number of each NUL-terminated name in `text` to `codes`, and return the new `count`.
+def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, codes: Numbers) -> int:
+    """Write the number of each row's label to `codes`, and return the new `count` of labels.
 
-    Name `i` is `pool[starts[i]:starts[i + 1]]`. `table` is a hash table of numbers, -1 where empty,
-    whose size is a power of two. All three have room for every name to be new.
+    Each column of `text` begins at its cursor. The dictionary has room for every label to be new.
     """
-    at = end = code = step = 0
+    pool, starts, table, follower = known
+    ends, code = cursors.copy(), 0
     for row in range(len(codes)):
-        # Rows lie series by series or period by period, so the last step usually repeats.
-        guess, place = code + step, -1
+        # Rows lie series by series or period by period, so that this guess spares most of the hashing.
+        guess, place = follower[code], -1
         while True:
-            if guess < count:
-                mine, theirs = np.uint64(at), np.uint64(starts[guess])  # unsigned: no check for wrapping
+            same, theirs = guess < count, np.uint64(starts[guess])  # unsigned: no check for wrapping
+            for column in range(len(cursors) if same else 0):
+                mine = np.uint64(cursors[column])
                 while text[mine] == pool[theirs] and text[mine]:
                     mine, theirs = mine + ONE, theirs + ONE
-                if text[mine] == pool[theirs]:
+                if text[mine] != pool[theirs]:
+                    same = False
                     break
+                ends[column], theirs = mine + ONE, theirs + ONE
+            if same:
+                break
             if place < 0:
-                end, digest = at, FNV_BASIS
-                while text[end]:
-                    digest = (digest ^ text[end]) * FNV_PRIME
-                    end += 1
-                place = int(np.int64(digest >> np.uint64(24)))
+                # The label is spelled out after the last one, where it stays if it proves new.
+                end, digest = starts[count], FNV_BASIS
+                for at in cursors:
+                    while at >= 0:
+                        pool[end], digest = text[at], (digest ^ text[at]) * FNV_PRIME
+                        end, at = end + 1, at + 1 if text[at] else -1
+                starts[count + 1], place = end, int(np.int64(digest >> np.uint64(24)))
             place = (place + 1) & (len(table) - 1)
             if table[place] < 0:
-                table[place], starts[count + 1] = count, starts[count] + end + 1 - at
-                for byte in range(end + 1 - at):
-                    pool[starts[count] + byte] = text[at + byte]
-                count += 1
+                table[place], count = count, count + 1
             guess = table[place]
-        step = 0 if guess == code else 1
+        follower[code] = guess
         code = codes[row] = guess
-        at += starts[code + 1] - starts[code]
+        for column in range(len(cursors)):
+            cursors[column] = ends[column]
     return count
 
 

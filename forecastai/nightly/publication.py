@@ -16,7 +16,7 @@ from forecastai.db.connection import Connection
 from forecastai.db.decisions.attributes import record_series
 from forecastai.db.decisions.incident_rows import apply_decision
 from forecastai.db.decisions.incidents import known_incidents, store_incidents
-from forecastai.db.publish.checking import Extent, check, demand_checksum, outliers_without_rows, refusal
+from forecastai.db.publish.checking import Extent, check, outliers_without_rows, refusal
 from forecastai.db.publish.late_rows import admit_late_rows
 from forecastai.db.publish.publishing import Publisher
 from forecastai.db.publish.snapshots import Snapshot
@@ -24,7 +24,6 @@ from forecastai.db.publish.staging import collect
 from forecastai.db.read.scans import NO_PAGE
 from forecastai.db.runs import Summary
 from forecastai.db.schema.spellings import respell_records
-from forecastai.db.threads import thread_pool
 from forecastai.nightly.shard import Job, Outcome
 
 PLACES_AT_A_TIME = 100_000
@@ -40,11 +39,7 @@ def publish(
     """Make both tables whole for the run's series, or raise. Returns the summary's counts of that."""
     assert job.run_id
     tables, extent = job.tables, Extent.of_series(job.tables, job.series)
-    with (
-        thread_pool(1, [snapshot.connection]) as pool,
-        nullcontext() if last_try else connection.transaction() as savepoint,
-    ):
-        judged_demand = pool.submit(demand_checksum, snapshot.connection, tables, job.series)
+    with nullcontext() if last_try else connection.transaction() as savepoint:
         locks.wait_for(connection, locks.WRITING, tables.own_schema)
         respell_records(connection, tables)
         judged = collect(connection, tables, job.run_id, job.series, outcome.shards, outcome.rows_staged)
@@ -53,7 +48,7 @@ def publish(
         written, outliers = publisher.write(job.run_id, _where_loose(outcome))
         record_series(connection, tables, job.series, outcome.attributes)
         counts = {**asdict(written), "overrides_applied": applied, "overrides_stale": stale}
-        if not (fault := check(connection, tables, extent, judged_demand.result(), outliers)):
+        if not (fault := check(connection, tables, extent, outcome.checksum, outliers)):
             return counts
         if savepoint:
             savepoint.force_rollback = True
@@ -62,7 +57,7 @@ def publish(
     if last_try:
         late = admit_late_rows(publisher, snapshot.connection, job.target.settings)
         return counts | {"rows_written": written.rows_written + late, "rows_late": late}
-    if snapshot.is_current(connection, tables, job.series, judged_demand.result()):
+    if snapshot.is_current(connection, tables, job.series, outcome.checksum):
         raise refusal(connection, tables, fault)
     raise DisturbedError
 

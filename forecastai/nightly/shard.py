@@ -78,6 +78,7 @@ class Outcome:
     shards: int = 0
     rows_without_key: int = 0
     rows_staged: int = 0
+    checksum: int = 0  # of the demand that was read
     # Rows that must get their qty lie from this page on, or at the places of corrections that have lapsed.
     first_loose_page: int = NO_PAGE
     lapsed: list[Ints] = field(default_factory=list)
@@ -91,6 +92,7 @@ class Outcome:
         self.shards += other.shards
         self.rows_without_key += other.rows_without_key
         self.rows_staged += other.rows_staged
+        self.checksum += other.checksum
         self.first_loose_page = min(self.first_loose_page, other.first_loose_page)
         self.lapsed += other.lapsed
         self.attributes += other.attributes
@@ -165,6 +167,7 @@ class Shard:
             Traces(),
             shards=1,
             rows_without_key=reader.rows_without_key,
+            checksum=reader.checksum,
             first_loose_page=reader.first_bare_page,
             seconds_reading=self.seconds_reading,
         )

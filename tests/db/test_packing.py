@@ -8,7 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastai.core.panel import Panel
-from forecastai.db.packing import COPY_HEADER, COPY_TRAILER, NULL_TEXT, Coded, Names, copy_binary
+from forecastai.db.packing import (
+    COPY_HEADER,
+    COPY_TRAILER,
+    NULL_TEXT,
+    Coded,
+    Numbering,
+    copy_binary,
+    read_numbers,
+)
 from forecastai.db.read.scans import page_ranges
 from forecastai.db.read.spool import Spool
 
@@ -19,7 +27,7 @@ NAMES = st.text("ab é", max_size=3)
 @given(st.data(), st.integers(1, 3))
 def test_labels_are_numbered_as_a_dict_would(data, width):
     labels = st.tuples(*[st.none() | NAMES] * width)
-    names, twin = Names(), {}
+    names, twin = Numbering(width), {}
     for piece in data.draw(st.lists(st.lists(labels, min_size=1, max_size=40), min_size=1, max_size=6)):
         columns = [
             b"".join((NULL_TEXT if text is None else text.encode()) + b"\0" for text in column)
@@ -77,3 +85,18 @@ def test_a_panel_is_its_rows_sorted(rows):
     series, days = np.array(rows, np.int64).reshape(-1, 2).T
     _, order = Panel.from_rows(range(65_538), series, days.astype(np.int32), np.zeros(len(rows)))
     assert list(order) == sorted(range(len(rows)), key=rows.__getitem__)
+
+
+def test_decimal_numbers_are_read_as_the_server_casts_them():
+    texts = [
+        b"0.1",
+        b"-12.50",
+        b"0.000",
+        b"0.1",
+        NULL_TEXT,
+        b"NaN",
+        b"1" + b"0" * 400,
+        b"0." + b"0" * 400 + b"1",
+    ]
+    numbers = read_numbers(b"\0".join([*texts, b""]), len(texts))
+    np.testing.assert_array_equal(numbers, [0.1, -12.5, 0, 0.1, np.nan, np.nan, np.nan, np.nan])

@@ -16,11 +16,10 @@ from psycopg.sql import Composable
 from forecastai.core.errors import ForecastaiError
 from forecastai.db.connection import Connection
 from forecastai.db.schema.catalog import find_relation
-from forecastai.db.schema.column_types import INTEGER_BITS
 from forecastai.db.schema.obstacles import rules_on_writes
 from forecastai.db.schema.tables import OWN_TABLES, Tables
 
-Checksum = Decimal | None  # None for no rows
+Checksum = Decimal | int | None
 # What is not as it was meant to be: ids, dates and quantities; detected_outliers; or corrected_qty.
 Fault = Literal["demand", "outliers", "corrections"]
 FEW = 1000  # rows are looked up by index up to here, and joined by hashing beyond
@@ -29,6 +28,7 @@ _ROW_HASH = """hashfloat8extended(coalesce({3}, 'NaN'), hashfloat8extended(coale
                hashtextextended({0}, {1} - date '1970-01-01')))"""
 # Over rows in the shape of detected_outliers.
 CHECKSUM = f"sum({_ROW_HASH.format('unique_id', 'date', 'original_value', 'corrected_value')})"
+DEMAND_SUM = "coalesce(sum({row_hash}), 0)"
 
 
 @dataclass(frozen=True)
@@ -59,22 +59,9 @@ class Extent:
 
 def demand_checksum(connection: Connection, tables: Tables, series: Sequence[str] | None) -> Checksum:
     query = tables.sql(
-        "SELECT {sum} FROM {demand} d WHERE {named}", sum=demand_sum(tables), named=tables.in_series(series)
+        f"SELECT {DEMAND_SUM} FROM {{demand}} d WHERE {{named}}", named=tables.in_series(series)
     )
-    return connection.execute(query).fetchall()[0][0] if tables.writable else None
-
-
-def demand_sum(tables: Tables) -> Composable:
-    """The aggregate that any change to an id, a date or a qty changes."""
-    hashed = tables.sql("{day} - date '1970-01-01'")
-    for column, part, text in zip(tables.key.columns, tables.key.parts, tables.key.texts, strict=True):
-        function, value = (
-            ("hashint8extended", part) if column.type in INTEGER_BITS else ("hashtextextended", text)
-        )
-        hashed = sql.SQL("{}({}, {})").format(sql.SQL(function), value, hashed)
-    return tables.sql(
-        "sum(hashfloat8extended(coalesce({qty}, 'NaN'), {hashed})) FILTER (WHERE {keyed})", hashed=hashed
-    )
+    return connection.execute(query).fetchall()[0][0] if tables.writable else 0
 
 
 def check(
@@ -93,10 +80,10 @@ def check(
         return "outliers"
     if not tables.writable:
         return None
-    stored = f"""SELECT {{sum}}, sum({_ROW_HASH.format("{id}", "{day}", "{qty}", "{corrected}")})
+    stored = f"""SELECT {DEMAND_SUM}, sum({_ROW_HASH.format("{id}", "{day}", "{qty}", "{corrected}")})
                         FILTER (WHERE {{differs}} AND {{keyed}} AND {{inside}})
                  FROM {{demand}} d WHERE {{named}}"""
-    values = {"sum": demand_sum(tables), "inside": extent.demand, "named": tables.in_series(extent.series)}
+    values = {"inside": extent.demand, "named": tables.in_series(extent.series)}
     [(rows, differences)] = connection.execute(tables.sql(stored, **values))
     return "demand" if rows != demand else "corrections" if differences != corrections else None
 

@@ -9,7 +9,7 @@ from psycopg import sql
 from forecastai.core.errors import ForecastaiError
 from forecastai.core.settings import Database
 from forecastai.db.connection import Connection, prepare
-from forecastai.db.publish.checking import Extent, demand_checksum, demand_sum, outliers_without_rows, refusal
+from forecastai.db.publish.checking import DEMAND_SUM, Extent, demand_checksum, outliers_without_rows, refusal
 from forecastai.db.publish.publishing import Publisher, plan
 
 MOST_LATE_ROWS = 100_000  # more is a load, which should be judged
@@ -36,8 +36,8 @@ def admit_late_rows(publisher: Publisher, spare: Connection, settings: Database)
         raise refusal(connection, tables, "corrections")
 
     # One snapshot, seen with our writes and without them, tells what they did from what others did.
-    ours = "SELECT pg_export_snapshot(), {sum} FROM {demand} d WHERE {among}"
-    [(snapshot, checksum)] = connection.execute(tables.sql(ours, sum=demand_sum(tables), among=extent.demand))
+    ours = f"SELECT pg_export_snapshot(), {DEMAND_SUM} FROM {{demand}} d WHERE {{among}}"
+    [(snapshot, checksum)] = connection.execute(tables.sql(ours, among=extent.demand))
     spare.execute(sql.SQL("COMMIT AND CHAIN; SET TRANSACTION SNAPSHOT {}").format(snapshot))
     prepare(spare, settings)
     if demand_checksum(spare, tables, extent.series) != checksum:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from forecastai.db.connection import Connection, Target, transaction
-from forecastai.db.publish.checking import Checksum, demand_sum
+from forecastai.db.publish.checking import DEMAND_SUM, Checksum
 from forecastai.db.schema.tables import Tables
 
 # TRUNCATE ignores snapshots, so it is locked out first. LOCK TABLE would not take every kind of source.
@@ -22,11 +22,10 @@ class Snapshot:
         self, connection: Connection, tables: Tables, series: Sequence[str] | None, checksum: Checksum
     ) -> bool:
         """Whether `connection` sees these series, which had this checksum, with no row written since."""
-        query = """SELECT {sum} IS NOT DISTINCT FROM {checksum}::numeric
-                          AND NOT bool_or(age(d.xmin) <= age({oldest}::xid))
-                   FROM {demand} d WHERE {named}"""
+        query = f"""SELECT {DEMAND_SUM} = {{checksum}} AND NOT bool_or(age(d.xmin) <= age({{oldest}}::xid))
+                    FROM {{demand}} d WHERE {{named}}"""
         values = {"checksum": checksum, "oldest": self.oldest_writer, "named": tables.in_series(series)}
-        [(current,)] = connection.execute(tables.sql(query, sum=demand_sum(tables), **values))
+        [(current,)] = connection.execute(tables.sql(query, **values))
         return bool(current)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from forecastai.core.errors import InputError
 from forecastai.core.panel import Ints
 from forecastai.core.series import ID_JOINER, join_keys
-from forecastai.db.packing import Label, Names
+from forecastai.db.packing import Label, Numbering
 from forecastai.db.read.spool import BUCKETS
 from forecastai.db.schema.keys import Key
 
@@ -55,16 +55,16 @@ class SeriesIndex:
 
 
 class Labels:
-    """The distinct labels of one stream. Each begins with `width` texts that name a series."""
+    """The distinct labels of one stream. Of the `texts` in each, the first `width` name a series."""
 
-    def __init__(self, index: SeriesIndex, width: int) -> None:
-        self._index, self._width, self._names = index, width, Names()
+    def __init__(self, index: SeriesIndex, width: int, texts: int) -> None:
+        self._index, self._width, self._numbering = index, width, Numbering(texts)
         self.texts: list[Label] = []
         self.series = np.empty(0, np.int32)  # per label; -1 where a part of the key is NULL
 
     def number(self, columns: Sequence[bytes], rows: int) -> NDArray[np.int32]:
-        codes = self._names.number(columns, rows)
-        if new := self._names.labels(len(self.texts)):
+        codes = self._numbering.number(columns, rows)
+        if new := self._numbering.labels(len(self.texts)):
             keys = [label[: self._width] for label in new]
             named = [at for at, key in enumerate(keys) if None not in key]
             series = np.full(len(new), -1, np.int32)

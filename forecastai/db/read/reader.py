@@ -28,6 +28,7 @@ from forecastai.core.series import latest_values
 from forecastai.db.connection import Connection
 from forecastai.db.decisions.attributes import LoadedAttributes
 from forecastai.db.decisions.events import shared_events
+from forecastai.db.packing import read_numbers
 from forecastai.db.read import scans
 from forecastai.db.read.labels import Labels, SeriesIndex, Together
 from forecastai.db.read.request import Request, context_columns, plan_scans, unreadable
@@ -37,7 +38,7 @@ from forecastai.db.schema.column_types import TEXT_TYPES
 from forecastai.db.schema.tables import Tables
 from forecastai.db.threads import in_order
 
-BATCH_ROWS = 600_000  # about the most in one batch, which then takes 100 MB to clean
+BATCH_ROWS = 400_000  # about the most in one batch, which then takes 70 MB to clean
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Reader:
         self.connection, self.tables, self.request = connection, tables, request
         self.index, self._spool = SeriesIndex(tables.key, together), Spool(file)
         self.rows_by_day, self.rows_without_key, self.first_bare_page = Counter[int](), 0, NO_PAGE
+        self.checksum = 0  # of the demand, for a request `to_publish`
         self._sizes = np.zeros(0, np.int64)  # the rows of each series
         figures = context_columns(tables, request.context) if request.context else {}
         self._in_words = {name: column for name, column in figures.items() if column.type in TEXT_TYPES}
@@ -87,7 +89,7 @@ class Reader:
                 self._unpaged.append(scan)
             for stream in scan.streams:
                 width = len(tables.key.columns) if stream.name == "demand" else 1
-                self._streams[stream.name] = Labels(self.index, width), _layout(stream)
+                self._streams[stream.name] = Labels(self.index, width, len(stream.texts)), _layout(stream)
 
     @property
     def useful_connections(self) -> int:
@@ -140,7 +142,7 @@ class Reader:
             list(compress(ids, has_rows.tolist())), series, rows["day"], rows["qty"]
         )
         names = rows.dtype.names or ()
-        columns = {name: rows[name][order] for name in names[3:]}
+        columns = {name: rows[name][order] for name in names if name not in ("label", "day", "qty")}
         panel = replace(panel, key=self.tables.key.part_names)
 
         labels, attributes = self._streams["demand"][0], {}
@@ -200,6 +202,9 @@ class Reader:
             rows["label"], rows["day"] = codes, piece.days
             for name, values in piece.numbers.items():
                 rows[name] = values
+            for name, texts in piece.decimals.items():
+                rows[name] = read_numbers(texts, len(rows))
+            self.checksum += piece.checksum
             kept = (series >= 0) & (piece.days >= FIRST_DAY) & (piece.days <= LAST_DAY)
             if piece.stream == "stored":  # rows with no corrected_qty can be all, so only their start is kept
                 bare = kept & np.isnan(rows["value"])
@@ -242,11 +247,14 @@ class Reader:
         series, rows = self._rows("events", part)
         kind, kinds = self._streams["events"][0].column(1, rows["label"])
         ends = (rows["day"] + rows["days"]).astype(np.int32)
-        return Events(self._ids(part), series, rows["day"], ends, kinds, kind).joined(self._shared_events)
+        ids = self._ids(part) if len(rows) else []
+        return Events(ids, series, rows["day"], ends, kinds, kind).joined(self._shared_events)
 
 
 def _layout(stream: Stream) -> np.dtype:
-    numbers = [(name, "f8") for name in stream.numbers] + [("place", "i8")] * stream.placed
+    numbers = [(name, "f8") for name in (*stream.numbers, *stream.decimals)] + [
+        ("place", "i8")
+    ] * stream.placed
     return np.dtype([("label", "i4"), ("day", "i4"), *numbers])
 
 

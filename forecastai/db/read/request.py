@@ -77,15 +77,18 @@ def plan_scans(connection: Connection, tables: Tables, request: Request) -> Iter
 
 def _demand_scan(tables: Tables, request: Request) -> Scan:
     source, corrected = (tables.sql("{demand} d"), None) if request.to_publish else tables.shown
-    numbers = {"qty": tables.sql("{qty}"), **({"corrected": corrected} if corrected else {})}
-    if request.context:
-        columns = context_columns(tables, request.context)
-        numbers |= {name: _figure(tables, column) for name, column in columns.items()}
+    columns = {"qty": tables.qty, **(context_columns(tables, request.context) if request.context else {})}
+    decimals = {name: tables.column(column) for name, column in columns.items() if column.type == "numeric"}
+    numbers = {name: _figure(tables, column) for name, column in columns.items() if name not in decimals}
+    numbers |= {"corrected": corrected} if corrected else {}
     groups = [types.cast(sql.Identifier("d", name), "text") for name in request.group_columns(tables)]
-    day = tables.sql("{day}")
-    streams = [Stream("demand", [*tables.key.texts, *groups], day, numbers)]
+    day, writes = tables.sql("{day}"), request.to_publish and tables.writable
+    checksum = tables.sql("{row_hash}") if writes else None
+    streams = [
+        Stream("demand", [*tables.key.texts, *groups], day, numbers, decimals=decimals, checksum=checksum)
+    ]
     wanted = sql.SQL(" AND ").join([tables.in_series(request.series), _mine(tables.key.id, request)])
-    if request.to_publish and tables.writable:  # so that publishing need not search for the rows to write
+    if writes:  # so that publishing need not search for the rows to write
         stored = {"value": tables.sql("{corrected}")}
         streams.append(Stream("stored", [tables.key.id], day, stored, tables.sql("{differs}"), placed=True))
     return Scan(source, wanted, streams)
@@ -110,7 +113,7 @@ def context_columns(tables: Tables, context: Context) -> dict[str, Column]:
 
 
 def _figure(tables: Tables, column: Column) -> Composable:
-    """A driver or a flag as a number. Text is read as in a file, and is infinite where it cannot be."""
+    """A quantity, driver or flag as a number. Text is read as in a file, and is infinite if it is none."""
     if column.type not in types.TEXT_TYPES:
         return types.as_float(tables.column(column), column)
     words = {"1": 1.0, "0": 0.0, **TRUTH}

@@ -15,8 +15,8 @@ from forecastai.core.panel import Days
 from forecastai.db.connection import Connection, set_local
 from forecastai.db.packing import NULL_TEXT, POSTGRES_EPOCH
 
-PAGES_PER_RANGE = 256  # the server builds a range's answer a third faster while it fits in cache
-RANGES_PER_QUERY = 12  # 24 MB of table, and a few MB of answer
+PAGES_PER_RANGE = 64  # the server builds a range's answer a third faster while it fits in cache
+RANGES_PER_QUERY = 48  # 24 MB of table, and a few MB of answer
 ROWS_PER_CHUNK = 100_000  # of a source that has no pages
 NO_PAGE = 2**32 - 2  # beyond the last page of any table
 
@@ -31,6 +31,13 @@ class Stream:
     numbers: Mapping[str, Composable] = field(default_factory=dict)
     only: Composable = field(default_factory=lambda: sql.SQL("true"))
     placed: bool = False  # with each row's ctid
+    # The server would turn these into floats by way of text, which we read once for each distinct one.
+    decimals: Mapping[str, Composable] = field(default_factory=dict)
+    checksum: Composable | None = None  # an integer to add up
+
+    @property
+    def all_texts(self) -> list[Composable]:
+        return [*self.texts, *(sql.SQL("{}::text").format(each) for each in self.decimals.values())]
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,8 @@ class Piece:
     texts: list[bytes]  # for each column, its values, each of which ends in NUL
     days: Days  # a NULL is out of range
     numbers: dict[str, np.ndarray]  # a NULL is NaN; `place` is 65,536 times the page, plus the line
+    decimals: dict[str, bytes]  # as `texts`
+    checksum: int
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ class Scan:
         return self._query(chunk, sql.SQL("true")) + sql.SQL(" GROUP BY chunk")
 
     def _query(self, chunk: Composable, where: Composable) -> sql.Composed:
-        """For each stream: each of its texts, and then all its other columns as records of one width."""
+        """For each stream: each of its texts, its other columns as records of one width, and its checksum."""
         values, packed = [sql.SQL("{} AS chunk").format(chunk)], []
 
         def named(value: Composable) -> str:
@@ -92,7 +101,7 @@ class Scan:
 
         for stream in self.streams:
             only = f"FILTER (WHERE {named(stream.only)})"
-            for text in map(named, stream.texts):
+            for text in map(named, stream.all_texts):
                 packed.append(
                     f"string_agg(coalesce(textsend({text}), '\\x{NULL_TEXT.hex()}'), '\\x00') {only}"
                 )
@@ -102,6 +111,7 @@ class Scan:
             ]
             record += [f"tidsend({named(sql.SQL('d.ctid'))})"] if stream.placed else []
             packed.append(f"string_agg({' || '.join(record)}, '') {only}")
+            packed += [f"sum({named(stream.checksum)})"] if stream.checksum else []
         return sql.SQL("SELECT {} FROM (SELECT {} FROM {} WHERE {} AND {}) d").format(
             sql.SQL(", ".join(packed)), sql.SQL(", ").join(values), self.source, self.wanted, where
         )
@@ -111,14 +121,16 @@ class Scan:
         pieces = []
         for stream in self.streams:
             texts = [b"\0".join([*next(columns), b""]) for _ in stream.texts]
+            decimals = {name: b"\0".join([*next(columns), b""]) for name in stream.decimals}
             place = [("page", ">u4"), ("line", ">u2")] if stream.placed else []
             layout = np.dtype([("day", ">i4"), *((name, ">f8") for name in stream.numbers), *place])
             records = np.frombuffer(b"".join(next(columns)), layout)
             numbers = {name: records[name] for name in stream.numbers}
             if stream.placed:
                 numbers["place"] = records["page"].astype(np.int64) << 16 | records["line"]
-            # 'infinity' wraps around, and is still out of range.
-            pieces.append(Piece(stream.name, texts, records["day"] + POSTGRES_EPOCH, numbers))
+            days = records["day"] + POSTGRES_EPOCH  # 'infinity' wraps around, and is still out of range
+            checksum = sum(map(int, next(columns))) if stream.checksum else 0
+            pieces.append(Piece(stream.name, texts, days, numbers, decimals, checksum))
         return pieces
 
 

@@ -2,6 +2,7 @@
 
 from psycopg import sql
 
+from forecastai.db.packing import LARGEST, SMALLEST
 from forecastai.db.schema.catalog import Column
 
 INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
@@ -21,9 +22,20 @@ def as_float(value: sql.Composable, column: Column) -> sql.Composable:
     if column.type == "float4":  # through text, a stored 0.1 reads as 0.1 and not 0.10000000149
         return sql.SQL("({})::text::float8").format(value)
     if column.type == "numeric" and column.modifier < 0:  # one that no float can hold counts as NULL
-        fits = "CASE WHEN {0} = 0 OR abs({0}) BETWEEN 1e-307 AND 1e308 THEN ({0})::float8 END"
-        return sql.SQL(fits).format(value)
+        fits = "CASE WHEN {0} = 0 OR abs({0}) BETWEEN {1} AND {2} THEN ({0})::float8 END"
+        return sql.SQL(fits).format(value, SMALLEST, LARGEST)
     return cast(cast(value, "int") if column.type == "bool" else value, "float8")
+
+
+def hash_of_quantity(value: sql.Composable, column: Column, seed: sql.Composable) -> sql.Composable:
+    """One that is never NULL for a NULL quantity."""
+    if column.type != "numeric":
+        return sql.SQL("hashfloat8extended(coalesce({}::float8, 'NaN'), {})").format(value, seed)
+    # This takes a fifth of the time of a cast to float. It ignores the sign, and gives 0 the seed less one.
+    hashed = (
+        "hash_numeric_extended(coalesce({0}, 'NaN'), 4::bigint * {1} + CASE WHEN {0} < 0 THEN 2 ELSE 0 END)"
+    )
+    return sql.SQL(hashed).format(value, seed)
 
 
 def copy_of(value: sql.Composable, source: Column, target: Column) -> sql.Composable:
@@ -48,7 +60,7 @@ def largest(column: Column) -> float:
     if column.type == "numeric" and column.modifier >= 0:
         digits, scale = _digits(column)
         return (10.0 ** min(digits, 15) - 1) * 10.0 ** min(max(digits - 15, 0) - scale, 290)
-    return 3.4e38 if column.type == "float4" else 1e308
+    return 3.4e38 if column.type == "float4" else LARGEST
 
 
 def can_hold(target: Column, source: Column) -> bool:

@@ -69,6 +69,7 @@ class Tables:
         {match}       it is the row that `s.unique_id` and `s.date` name
         {copy}        its qty, in the type of its corrected_qty
         {differs}     its corrected_qty is not that copy
+        {row_hash}    a number that any change to its id, date or qty changes; NULL with no id or date
         {corrected_column}, {corrected_type}   for writing
         """
         return sql.SQL(template).format(**{**self._names, **values})
@@ -111,6 +112,16 @@ class Tables:
             moment = sql.SQL("{} AT TIME ZONE {}").format(moment, self.timezone)
         return types.cast(moment, "date")
 
+    @property
+    def _row_hash(self) -> Composable:
+        day = sql.SQL("CASE WHEN isfinite({0}) THEN {0} - date '1970-01-01' END").format(self._day)
+        hashed = types.hash_of_quantity(self.column(self.qty), self.qty, day)
+        for column, part, text in zip(self.key.columns, self.key.parts, self.key.texts, strict=True):
+            whole = column.type in types.INTEGER_BITS
+            call = "hashint8extended({}, {})" if whole else "hashtextextended({}, {})"
+            hashed = sql.SQL(call).format(part if whole else text, hashed)
+        return hashed
+
     @cached_property
     def _names(self) -> dict[str, Composable]:
         qty, corrected = self.column(self.qty), self.column(self.corrected)
@@ -131,6 +142,7 @@ class Tables:
             "match": self.is_row(self.indexed),
             "copy": copy,
             "differs": differs,
+            "row_hash": self._row_hash,
             "corrected_column": sql.Identifier(self.corrected.name),
             "corrected_type": sql.SQL(self.corrected.declared),
         }

@@ -60,6 +60,20 @@ def as_role(db):
     return lambda *arguments: cli("outliers", *arguments, "--database-url", db.url_for(f"{db.name}_role"))
 
 
+@pytest.mark.parametrize(("stored", "altered"), [(5, -5), (5, 50_000), (0, "NULL")])
+def test_a_change_to_a_decimal_qty_is_seen(db, stored, altered):
+    """PostgreSQL's own hash of a numeric ignores its sign, and is barely moved by a factor of 10,000."""
+    db.sql("ALTER TABLE demand_actuals ALTER qty TYPE numeric, ALTER corrected_qty TYPE numeric")
+    db.insert(steady(spikes=[5]))
+    db.sql(f"UPDATE demand_actuals SET qty = {stored} WHERE date >= '2022-01-01'")
+    body = (
+        f"IF new.qty = {stored} THEN new.qty := {altered}; new.corrected_qty := new.qty; END IF; RETURN new"
+    )
+    db.sql(trigger("BEFORE UPDATE", body))
+    state, done = db.state(), db.cli("outliers", "run")
+    assert (done.code, "change qty" in done.err, db.state()) == (1, True, state)
+
+
 @pytest.mark.parametrize("command", [["run"], ["override", "A", SPIKE, "--set", "7"]], ids=lambda c: c[0])
 @pytest.mark.parametrize(("theirs", "words"), MEDDLING.values(), ids=MEDDLING)
 def test_a_write_that_does_not_land_as_meant_changes_nothing(db, as_role, theirs, words, command):
