@@ -9,6 +9,7 @@ import click
 from forecastai.cli import options
 from forecastai.cli.overrides import login_name
 from forecastai.cli.terminal import plain
+from forecastai.core.ending import settling
 from forecastai.core.errors import InputError
 
 PORT = 8642  # clear of Jupyter's 8888, Dask's 8787 and Airflow's 8080
@@ -87,8 +88,10 @@ def plot(unique_id: str, output: Path, config: Path | None, database_url: str | 
     with options.ready_database(config, database_url) as (connection, tables):
         series = read_series(connection, tables, unique_id, Bases(load_config(config)))
     chart, _ = series_chart(series, evidence_of(series), slice(None), width=1100, title=series.unique_id)
+    picture = chart.png() if kind == ".png" else chart.svg()
     try:
-        output.write_bytes(chart.png() if kind == ".png" else chart.svg())
+        with settling(0):
+            output.write_bytes(picture)
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.") from None
     click.echo(f"Drew {plain(unique_id)} in {plain(str(output))}.")

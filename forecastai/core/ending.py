@@ -1,4 +1,4 @@
-"""Exit code 1 means that nothing changed, so a command's last commit settles its exit code.
+"""Exit code 1 means that nothing changed, so a command's last commit, or its output file, settles its code.
 
 The command line reads this after whatever follows: a failure to print, a failure to tidy up, or Ctrl-C.
 """

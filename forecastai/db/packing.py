@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecastai.core.panel import Days, Floats, offsets_of
+from forecastai.db.schema.column_types import LARGEST, SMALLEST
 
 if TYPE_CHECKING:
     from forecastai.db.packing_kernel import Dictionary
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 NULL_TEXT = b"\xff"  # which never occurs in UTF-8
-SMALLEST, LARGEST = 1e-307, 1e308  # of the numbers that count as a float
 POSTGRES_EPOCH = 10_957  # 2000-01-01, from which PostgreSQL counts days
 
 Label = tuple[str | None, ...]

@@ -16,6 +16,7 @@ from typing import Any, TextIO
 
 import polars as pl
 
+from forecastai.core.ending import settling
 from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.files.formats.cells import as_text, protect
 
@@ -51,7 +52,8 @@ def write_batches(batches: Batches, target: Path | TextIO, inputs: Iterable[Path
                 os.fsync(written.fileno())
             if final.exists():
                 shutil.copymode(final, draft)
-            draft.replace(final)
+            with settling(0):
+                draft.replace(final)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise ForecastaiError(
             f"Cannot write {target}: {getattr(error, 'strerror', None) or error}."

@@ -2,7 +2,6 @@
 
 from psycopg import sql
 
-from forecastai.db.packing import LARGEST, SMALLEST
 from forecastai.db.schema.catalog import Column
 
 INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
@@ -10,6 +9,7 @@ TEXT_TYPES = ("text", "varchar", "bpchar", "citext")
 ID_TYPES = (*TEXT_TYPES, *INTEGER_BITS, "numeric", "uuid")
 DATE_TYPES = ("date", "timestamp", "timestamptz")
 QUANTITY_TYPES = (*INTEGER_BITS, "float4", "float8", "numeric")
+SMALLEST, LARGEST = 1e-307, 1e308  # of the numbers that a float can stand for
 
 
 def cast(value: sql.Composable, type_name: str) -> sql.Composable:

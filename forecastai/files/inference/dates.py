@@ -109,9 +109,12 @@ def readings(text: str) -> dict[str, Period]:
     if re.fullmatch(r"\d{6}|\d{8}", text):
         orders = {"ymd": "ym", "yw": "yw", WEEK: "yw"} if len(text) == 6 else None
         text = f"{text[:4]} {text[4:6]} {text[6:]}"
+    numbers = re.findall(r"\d+", text)
+    if not numbers or any(len(number) not in (1, 2, 4) for number in numbers):
+        return {}
     shape, parts = "", []
     for word in re.findall(r"\d+|[^\d\s./,_'-]+", text):
-        if word.isdecimal() and len(word) in (1, 2, 4):
+        if word.isdecimal():
             shape += "Y" if len(word) == 4 else "n"
             parts.append(word)
         elif word in _months():
