@@ -63,13 +63,13 @@ def test_a_command_that_only_prints_fails_when_it_cannot(db, command):
 
 @pytest.mark.parametrize(
     ("command", "name"),
-    [(("db", "export"), "all.csv"), (("outliers", "plot", "A"), "A.svg")],
+    [(("db", "export"), "all.csv"), (("outliers", "plot", "A", "--output"), "A.svg")],
     ids=["export", "plot"],
 )
 def test_a_command_that_has_written_its_file_succeeds_though_it_cannot_print(db, tmp_path, command, name):
     db.insert(steady(spikes=[5]))
     db.run()
-    assert into_full_disk(db, *command, "--output", tmp_path / name) == 0
+    assert into_full_disk(db, *command, tmp_path / name) == 0
     assert (tmp_path / name).stat().st_size
 
 
