@@ -1,8 +1,8 @@
 """Letting published verdicts stand, so that history does not move under a forecast for no reason.
 
-A run leaves hashes of what it judged: one for each outlier, and one for each block of a series' days. What
-has the same hash on the next night has the same quantity, events, drivers and settings, and keeps its verdict
-until the evidence against it is clear. The newest periods are not hashed, and so stay free.
+A run leaves hashes of what it judged: one for each outlier, each gap and each block of a series' days.
+What has the same hash on the next night has the same quantity, events, drivers and settings, and keeps its
+verdict until the evidence against it is clear. The newest periods are not hashed, and so stay free.
 """
 
 import zlib
@@ -16,7 +16,7 @@ from forecastai.core.jit import kernel
 from forecastai.core.panel import Days, Flags, Floats, Ints, Panel, Published
 from forecastai.core.settings import Rules, Settings
 from forecastai.engine.catalog.witnesses import marks_of
-from forecastai.engine.incidents.census import News
+from forecastai.engine.incidents.census import Marks, News
 from forecastai.engine.result import CORRECTIONS, METHODS, Result
 from forecastai.engine.segments import assign_segments
 from forecastai.version import __version__
@@ -59,7 +59,7 @@ class Settling:
         rule_sets = self.settings.rule_sets
         self.segment = assign_segments(self.panel.ids, self.settings, self.panel.attributes)
         self.correction = np.array([CORRECTIONS.index(rules.corrector) for rules in rule_sets])[self.segment]
-        self.marks = marks_of(self.panel.ids)
+        self.marks, self.gaps = marks_of(self.panel.ids), np.empty(0, np.int64)
         self.rules = np.array([_hash_of(rules, self.settings) for rules in rule_sets])[self.segment]
 
     def revise(self, result: Result) -> None:
@@ -74,10 +74,17 @@ class Settling:
         unexplained &= result.method[rows] == METHODS.index("auto")
         self.news = News(settled, np.setdiff1d(rows[unexplained & ~result.is_outlier[rows]], settled))
 
+    def settle_gaps(self, gaps: Marks) -> None:
+        """Mark those that the last run saw just as they are, which are no news whatever else has changed."""
+        words = (self.marks[gaps["series"]], gaps["kind"], gaps["first"], gaps["last"])
+        self.gaps = _hash_columns(np.array(words, np.int64).view(np.uint64)).view(np.int64)
+        if self.settled is not None:
+            gaps["settled"] = _is_among(self.gaps, self.settled.hashes)
+
     def remember(self, result: Result, newest: int) -> Ints:
         flagged = result.is_outlier & (result.method == METHODS.index("auto"))
         outliers, blocks, _ = self._hashes(result, flagged, newest)
-        return np.concatenate([outliers[outliers != 0], blocks])
+        return np.concatenate([outliers[outliers != 0], blocks, self.gaps])
 
     def _keep_verdicts(self, result: Result, settled: Settled) -> Ints:
         """Returns the settled rows that were outliers or are now."""
@@ -150,6 +157,15 @@ def _margins(values: Floats, result: Result, rows: Ints) -> Floats:
 def _mix(state: np.uint64, word: np.uint64) -> np.uint64:
     state = (state ^ word) * _MIXER
     return state ^ (state >> _HALF)
+
+
+@kernel
+def _hash_columns(words: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(words.shape[1], np.uint64)
+    for row in words:
+        for at in range(len(row)):
+            hashes[at] = _mix(hashes[at], row[at])
+    return hashes
 
 
 @kernel

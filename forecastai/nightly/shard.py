@@ -147,7 +147,7 @@ class Shard:
                 revise=settling.revise,
             )
             census = take_census(
-                panel, batch.events, result, job.settings.context, knowledge.periods, settling.news
+                panel, batch.events, result, job.settings.context, knowledge.periods, settling
             )
             outcome = Outcome(result.counts, census, Traces.of(settling, result, knowledge.newest, memory))
             if stage:

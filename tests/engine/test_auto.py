@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from forecastai.core.frequency import SEASON, Frequency
 from forecastai.core.settings import Rules
 from forecastai.engine.auto.detector import detect
-from forecastai.engine.auto.medians import median_line
+from forecastai.engine.auto.medians import median_line, select
+from forecastai.engine.auto.smoothing import smooth
 from tests.grids import awkward_panels, awkward_series, grid_of, lines, seeded
 
 frequencies = st.sampled_from(list(Frequency))
@@ -31,6 +32,26 @@ def demand(draw):
     values *= rng.random(n) < rng.choice([1, 1, 0.8, 0.3])
     values *= rng.choice([1, 8, 0.2, 0, -1, np.nan], n, p=[0.9, 0.03, 0.02, 0.02, 0.01, 0.02])
     return frequency, values
+
+
+@seeded
+@given(
+    st.lists(st.integers(0, 4).map(float) | st.floats(allow_nan=False), min_size=1, max_size=30), st.data()
+)
+def test_selection_gives_what_sorting_would(values, data):
+    rank, array = data.draw(st.integers(0, len(values) - 1)), np.array(values)
+    assert (select(array, rank), sorted(array)) == (sorted(values)[rank], sorted(values))
+
+
+@pytest.mark.parametrize(("stride", "drift"), [(1, 0.002), (1, 2.0), (7, 0.1)])
+def test_the_smoother_is_the_best_estimate_of_a_random_walk_from_the_other_points(stride, drift):
+    rng = np.random.default_rng(0)
+    values, weights = rng.normal(size=40), rng.choice([0, 0.5, 1, 30], 40)
+    steps = (np.eye(40) - np.eye(40, k=stride))[:-stride]
+    for t, found in enumerate(smooth(values, weights, stride, drift, 0.0)):
+        others = weights * (np.arange(40) != t)
+        walk = np.linalg.lstsq(steps.T @ steps / drift + np.diag(others), others * values)[0]
+        assert found == pytest.approx(walk[t], abs=1e-9)
 
 
 def test_the_running_median_is_right_for_every_pattern_of_highs_and_lows():

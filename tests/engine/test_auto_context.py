@@ -82,6 +82,32 @@ def test_a_driver_that_says_nothing_changes_nothing(odd):
     assert cleaned.corrected_qty.equals(clean(frame).corrected_qty) and flags(cleaned) == [30]
 
 
+def test_drivers_that_are_noise_barely_widen_the_bounds_of_short_series():
+    rng, dates = np.random.default_rng(0), pd.date_range("2021-01-01", periods=14, freq="MS")
+    frame = pd.DataFrame({"unique_id": np.repeat(range(200), 14), "date": np.tile(dates, 200)})
+    frame = frame.assign(
+        qty=rng.lognormal(5, 0.3, 2800), price=rng.lognormal(size=2800), deal=rng.random(2800)
+    )
+    bare, told = (
+        clean(frame, {"auto": {"related": False}, "context": {"drivers": drivers}})
+        for drivers in ([], ["price", "deal"])
+    )
+    assert told.upper_bound.mean() < 1.1 * bare.upper_bound.mean()
+
+
+@pytest.mark.parametrize("weeks", [1, 2])
+def test_a_dip_that_one_week_may_have_is_a_part_load_in_two(weeks):
+    frame = demand(150, "W-MON", noise=0.13, level=2000)
+    frame.loc[70 : 69 + weeks, "qty"] = 1150
+    assert flags(clean(frame)) == [70, 71] * (weeks - 1)
+
+
+def test_a_monthly_trend_is_not_taken_for_promotions():
+    frame = demand(48, "MS", noise=0.5).assign(qty=lambda rows: rows.qty * np.geomspace(6, 1, 48))
+    frame.loc[36, "qty"] = 8000
+    assert flags(clean(frame)) == [36]
+
+
 def promoted(spread=0.0):
     frame = demand(280).assign(promo=lambda rows: rows.index % 11 < 3)
     frame.loc[frame.promo, "qty"] *= 2 * np.random.default_rng(0).lognormal(0, spread, frame.promo.sum())
@@ -164,7 +190,7 @@ def test_the_regression_predicts_each_point_as_a_fit_without_it_would(seed, p, n
         usual = max(np.minimum(abs(values - fit), HALF_WEIGHT * usual) @ known / max(known.sum(), 1), 0.01)
         weights = known / VARIANCE / (usual**2 + ((values - fit) / HALF_WEIGHT) ** 2)
         fit = solve(weights)[0] @ columns
-    found = regress(values, known, columns, priors)
+    found = regress(values, known, columns, priors, np.zeros(p, bool))
     for t, own in enumerate(columns.T):
         slopes, precision = solve(weights * (np.arange(n) != t))
         slow = slopes @ own, slopes[-1] * own[-1], own @ np.linalg.solve(precision, own)

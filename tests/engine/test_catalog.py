@@ -16,6 +16,7 @@ from forecastai.engine.catalog.batches import OnePanel
 from forecastai.engine.catalog.catalog import Catalog
 from forecastai.engine.catalog.learning import learn
 from forecastai.engine.catalog.middles import middle_of_others, middles
+from forecastai.engine.catalog.peers import _highest
 from forecastai.engine.cleaning import clean_panel
 from tests.grids import awkward_series, seeded
 
@@ -78,6 +79,28 @@ def test_a_young_series_borrows_its_season():
     values[:, :, [49, 101]] *= np.linspace(2, 4, 6)[:, None]
     values[0, :, :80] = np.nan
     assert not Cleaned(values).flagged.any()
+
+
+def test_a_feast_that_a_short_history_holds_once_is_expected_from_peers():
+    truth = sales(stores=16, items=2, periods=14, noise=0.1, shared=0.04)
+    truth[:, :, 11] *= 3
+    values = truth.copy()
+    values[0, 0, 11] = 0
+    assert Cleaned(values, step=28).corrected[0, 0, 11] > 0.55 * truth[0, 0, 11]
+
+
+def test_a_lost_week_is_repaired_though_it_has_a_public_holiday():
+    values = sales(shared=0.02)
+    values[:, :, [21, 26, 35, 40, 44, 46, 50]] *= 0.8  # weeks with a holiday in the US
+    values[2, 3, 35] = 0
+    assert np.argwhere(Cleaned(values, {"holidays": "US"}).flagged).tolist() == [[2, 3, 35]]
+
+
+def test_two_faults_a_year_apart_are_no_dip_that_recurs_when_peers_were_normal():
+    values = sales(periods=150)
+    values[2, 3, [30, 82]] *= 0.15
+    values[2, 3, :10] = values[2, 3, 120:] = np.nan
+    assert np.argwhere(Cleaned(values).flagged).tolist() == [[2, 3, 30], [2, 3, 82]]
 
 
 def test_a_peak_may_be_larger_in_some_stores_than_in_others():
@@ -298,3 +321,11 @@ def test_the_middle_of_others_is_the_median_without_each_value(values):
     low, high = middles(np.array(values, float)[:, None], 3)
     for at, own in enumerate(values):
         assert middle_of_others(low, high, own) == np.median(np.delete(values, at))
+
+
+@seeded
+@given(st.lists(st.integers(-5, 5) | st.integers(-31_000, 31_000), max_size=90), st.integers(1, 45))
+def test_the_highest_scores_are_those_of_a_stable_sort(scores, most):
+    chosen = np.empty(most, np.int64)
+    count = _highest(np.array(scores, np.int16), chosen)
+    assert chosen[:count].tolist() == sorted(range(len(scores)), key=lambda at: -scores[at])[:most]

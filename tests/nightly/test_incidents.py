@@ -244,6 +244,17 @@ def test_a_decided_closure_covers_the_incident_as_it_lasts_and_no_longer(nights,
     assert told(nights.night()) == ([], 0)
 
 
+def test_old_gaps_are_no_news_when_they_cease_to_be_a_habit(db, tmp_path):
+    rows = chain()
+    week = (rows.date - rows.date.min()).dt.days // 7
+    closed = rows.unique_id.str.partition("/")[0].astype(int).eq(week // 4 % STORES + 1) & (week % 4 == 0)
+    nights = Nights(db, tmp_path, rows[~(closed & week.between(4, 60))])
+    assert told(nights.first) == ([], 0)
+    assert [told(nights.night()) for _ in range(4)] == [([], 0)] * 4
+    db.sql("DELETE FROM demand_actuals WHERE date = '2022-01-31' AND unique_id LIKE '5/%'")
+    assert [one["first_date"] for one in told(nights.run())[0] if one["new"]] == ["2022-01-31"]
+
+
 def test_an_outage_is_no_habit(db, tmp_path):
     nights = Nights(db, tmp_path, ahead=40)
     since, nights.at = nights.date, nights.at + 30

@@ -10,13 +10,13 @@ from forecastai.engine.auto.expectation import Fit
 from forecastai.engine.auto.noise import DENSE, PIECE, Floor, Noise, least_deviation
 from forecastai.engine.auto.zeros import Selling
 
-RISE = 3.85  # deviations to the upper bound
+RISE = 4.2  # deviations to the upper bound
 SMALLEST_RISE = 0.06  # in roots: 12%, which joins the margin as another noise would
 # Noise as large as the level is skewed even in roots. From this deviation on, the rise is wider by SKEW.
 SKEW = 0.5
 SKEWED = 0.5
 # Roots stretch falls, and real dips are common (holidays, short months): one under a third is never flagged.
-FALL = 4.5
+FALL = 5.0
 SMALLEST_FALL = 0.18
 EASED = 0.3  # noise in proportion to the level shrinks on the way down, unlike that of counts
 NEAR_ZERO = 0.2  # in roots: under 4% of the level
@@ -24,7 +24,8 @@ NEAR_ZERO = 0.2  # in roots: under 4% of the level
 STOP_HABIT = 10.0
 # The running median has seen the point itself, so margins from it are smaller than from the expectation.
 ROOM = 0.9
-REACH = 0.3  # the share of the highest peers' rise, in logs, that widens the bound in roots
+RUN = 0.65  # a part load often lasts: two periods running need fall only this share of the way to the bound
+REACH = 0.35  # the share of the highest peers' rise, in logs, that widens the bound in roots
 
 
 class Margins(NamedTuple):
@@ -32,7 +33,7 @@ class Margins(NamedTuple):
 
     rise: Floats
     fall: Floats
-    plain_fall: Floats  # without the caution of a short history
+    plain_fall: Floats  # without the caution of a short history, or the doubt of a lift
 
 
 @kernel_part
@@ -42,7 +43,7 @@ def find_margins(
     """How far from its expected size a sale may lie. `lumpy` widens an intermittent series' rise."""
     rises = RISE * caution
     # A short series has seen even less of its tails than of its noise.
-    rises *= 1 + SKEW * caution**2 * min((noise.usual / SKEWED) ** 2, 1.0) if selling.share > DENSE else lumpy
+    rises *= 1 + SKEW * caution**4 * min((noise.usual / SKEWED) ** 2, 1.0) if selling.share > DENSE else lumpy
     falls = FALL * (1 + STOP_HABIT * selling.stop_rate)
     counts = np.sqrt(floor.piece / PIECE) / 2  # the deviation of a Poisson count, in roots
     rise, fall, plain_fall = np.empty(len(sizes)), np.empty(len(sizes)), np.empty(len(sizes))
@@ -53,7 +54,10 @@ def find_margins(
             np.sqrt((rises * deviation) ** 2 + (SMALLEST_RISE * size) ** 2),
             lumpy * noise.leap * max(size, 1.0),
         )
-        plain_fall[t], own = falls * deviation, falls * caution * noise.deviation[t]
+        plain_fall[t], own = (
+            falls * max(min(noise.deviation[t], noise.usual), least),
+            falls * caution * noise.deviation[t],
+        )
         eased = max(own * size / (size + EASED * own), min(own, falls * caution * counts))
         fall[t] = max(eased, falls * caution * least, SMALLEST_FALL * size)
     return Margins(rise, fall, plain_fall)
@@ -74,3 +78,14 @@ def find_bounds(
             low = max(low, NEAR_ZERO * min(size, line))
         lower[t], upper[t] = max(low, 0.0) * due[t], high * (1 + REACH * max(reach[t], 0.0))
     return lower, upper
+
+
+@kernel_part
+def doubt_runs(roots: Floats, line: Floats, lower: Floats) -> None:
+    """Raise the lower bound beside a low sale. Rises that last are mostly real, so they get no such rule."""
+    low = np.zeros(len(roots) + 2, np.bool_)
+    for t in range(len(roots)):
+        low[t + 1] = 0 < roots[t] < line[t] - RUN * (line[t] - lower[t])
+    for t in range(len(roots)):
+        if (low[t] or low[t + 2]) and lower[t] > 0:
+            lower[t] = line[t] - RUN * (line[t] - lower[t])

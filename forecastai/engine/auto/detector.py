@@ -41,7 +41,10 @@ def fit(grid: Grid, swings: Swings, evidence: Evidence, rules: Rules) -> Fitted:
     cycles, years, slacks = (np.take(table, grid.frequency) for table in (SEASON, YEAR, SLACK))
     shut = _shut(grid, evidence, daily)
     lift, spread = _lifts(grid, swings, evidence, rules, np.where(daily, 1, cycles), daily, shut)
-    clues = Clues(np.exp(lift / 2), spread, shut, evidence.widely > COMMON, evidence.reach - ORDINARY_REACH)
+    # A regression on ordinary periods falls short of the peers' rare peaks.
+    short = np.maximum(evidence.others[0] - lift, 0) * (evidence.heard > 0) if len(evidence.others) else 0
+    reach = evidence.reach + short - ORDINARY_REACH
+    clues = Clues(np.exp(lift / 2), spread, shut, evidence.widely > COMMON, evidence.calm, reach)
 
     rises = evidence.rises[grid.offsets[1:] - 1]
     series = Series(

@@ -9,8 +9,6 @@ from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.medians import median3, median_line
 from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, smooth
 
-# The trend under a season remembers half a cycle each way: a shorter memory would follow the season itself.
-TREND_CYCLES = 0.5
 # Memories of the level, from about 20 periods down to the two neighbours.
 LEVEL_DRIFTS = (0.002, 0.02, 0.2, 2.0)
 # A shorter memory must lower the squared error by that of this many sales, or it only chases noise.
@@ -50,7 +48,8 @@ def fit_sales(roots: Floats, trust: Floats, repeats: Floats, sales: Ints, cycle:
 @kernel_part
 def _fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float]:
     """Each slot's seasonal index, from the other cycles; and the belief in them."""
-    ratios = smooth(roots, trust, NEXT, 1 / (TREND_CYCLES * cycle) ** 2, 1.0)
+    # The trend remembers a cycle each way. A shorter memory would follow the season itself.
+    ratios = smooth(roots, trust, NEXT, 1 / cycle**2, 1.0)
     for t in range(len(roots)):
         ratios[t] = roots[t] / ratios[t]
     season = smooth(ratios, trust, cycle, SEASON_DRIFT, 1.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Codes, Days, Flags, Floats, Ints
-from forecastai.engine.auto.bounds import find_bounds, find_margins
+from forecastai.engine.auto.bounds import doubt_runs, find_bounds, find_margins
 from forecastai.engine.auto.expectation import Fit, fit_sales
 from forecastai.engine.auto.feasts import Occasions
 from forecastai.engine.auto.medians import median_line
@@ -22,11 +22,9 @@ ROUNDS = 3
 # The early rounds set aside only clear cases: a point that is left out is easily condemned.
 EARLY_WIDTH = 1.2
 # Upper quartiles of the residuals to a clear gap. Fewer in the screen, where season still blurs it.
-GAP = 7.0
-FIRST_GAP = 3.0
-# Noise measured on few points may be too low by chance, as in Student's t. These widen every margin.
-FEW_PERIODS = 8.5
-FEW_SALES = 1.0
+GAP, FIRST_GAP = 7.0, 3.0
+# Noise measured on few points may be too low by chance, as in Student's t. This widens every margin.
+FEW_PERIODS = 4.5
 # The season is named in a reason when at least half of its pattern was believed.
 SEASONAL = 0.5
 # Ratios to the typical sale are held within this, so that their squares and quotients stay finite.
@@ -54,6 +52,7 @@ class Clues(NamedTuple):
     spread: Floats
     shut: Flags  # a zero is real
     common: Flags  # a zero is no habit of this series
+    calm: Flags  # most peers were normal
     reach: Floats  # a log by which some peers rose beyond the rest, if above 0
 
 
@@ -94,30 +93,58 @@ def judge(
         )
         selling = read_zeros(values, sales, calendar, clues.shut[part], clues.common[part])
         floor = find_floor(roots, sales, selling)
-        caution = 1 + FEW_PERIODS / selling.periods + FEW_SALES / len(sales)
+        caution = 1 + FEW_PERIODS / selling.periods
 
         trust, repeats, lift = np.zeros(n), np.zeros(n), clues.lift[part]
         line = median_line(roots, lift, sales)
         fit = Fit(line, line, np.ones(n), lift, 0.0)
         calendar = without_chance_matches(calendar, roots, line)
+        changed = True
         for turn in range(ROUNDS):
-            if turn:
-                fit = fit_sales(roots, trust, repeats, sales, calendar.cycle, lift)
-            gap, last = GAP if turn else FIRST_GAP, turn == ROUNDS - 1
-            noise = measure_noise(
-                roots, fit.sizes, lift, clues.spread[part], trust, sales, selling, caution, gap
+            if changed:  # else the last round's fit stands
+                if turn:
+                    fit = fit_sales(roots, trust, repeats, sales, calendar.cycle, lift)
+                noise = measure_noise(
+                    roots,
+                    fit.sizes,
+                    lift,
+                    clues.spread[part],
+                    trust,
+                    sales,
+                    selling,
+                    caution,
+                    GAP if turn else FIRST_GAP,
+                )
+                margins = find_margins(fit.sizes, noise, selling, floor, caution, series.rises[i])
+            last, erratic = turn == ROUNDS - 1, selling.share > DENSE and noise.usual >= ERRATIC
+            promotion = (
+                largest_promotion(roots, lift, fit.season, sales, calendar.year) if last and erratic else 0.0
             )
-            erratic = selling.share > DENSE and noise.usual >= ERRATIC
-            promotion = largest_promotion(roots, lift, fit.season, sales) if last and erratic else 0.0
             room = width if last else EARLY_WIDTH
-            margins = find_margins(fit.sizes, noise, selling, floor, caution, series.rises[i])
             low, high = find_bounds(fit, margins, selling.due, clues.reach[part], promotion, room)
-            repeats = allow_recurrence(
-                values, roots, selling.closed, fit, margins, calendar, occasions, room, low, high
+            doubt_runs(roots, fit.line, low)
+            before, repeats = (
+                repeats,
+                allow_recurrence(
+                    values,
+                    roots,
+                    selling.closed,
+                    clues.calm[part],
+                    fit,
+                    margins,
+                    calendar,
+                    occasions,
+                    room,
+                    low,
+                    high,
+                ),
             )
             allow_news(values, roots, fit.line, room, low, high)
+            changed = not turn
             for t in sales:
-                trust[t] = low[t] <= roots[t] <= high[t]
+                trusted = low[t] <= roots[t] <= high[t]
+                changed |= (trust[t] != trusted) | ((before[t] == 0) != (repeats[t] == 0))
+                trust[t] = trusted
 
         for t in range(n):
             expected[t] = selling.chance[t] * (repeats[t] if repeats[t] > 0 else fit.sizes[t]) ** 2 * typical

@@ -15,14 +15,13 @@ from forecastai.engine.auto.regression import HALF_WEIGHT, VARIANCE, regress
 from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, smooth
 from forecastai.engine.auto.swings import LARGEST_LOG, SLOW_DRIFT
 
-# Before any data, a series may well follow related series half way. A driver's whole range, or an event, may
-# well multiply its sales by e.
-RELATED_PRIOR, OWN_PRIOR = 0.5, 1.0
+# Before any data, a series follows its peers half way and its liveliest group a little, so that a feast
+# which its history holds only once is still expected. Each slope may well differ from that by RELATED_PRIOR.
+FOLLOWS_PEERS, FOLLOWS_GROUP, RELATED_PRIOR = 0.5, 0.3, 0.28
+OWN_PRIOR = 1.0  # a driver's whole range, or an event, may well multiply sales by e
 DRIVER_REACH = 4.0  # deviations: a price beyond that is a typing error
 MOST_KINDS = 6  # of event in one series; further kinds share the last one's lift
-# A lift is right to within this share of itself, and of the scatter among the peers.
-LIFT_DOUBT = 0.25
-SCATTER_DOUBT = 0.25
+LIFT_DOUBT = 0.25  # a lift is right to within this share of itself
 # Events of one kind differ by about this log, which counts as two of them beside those that were seen.
 EVENT_DOUBT = 0.3
 CLOSING = 0.2  # a kind of event with this share of stops is one that closes
@@ -66,30 +65,30 @@ def fit_lifts(
             values[t] = own[t] if sold[t] else 0.0
         for j in range(related):
             _copy(evidence.others[j][part], columns[j])
-        count = related
+        count, is_driver = related, np.zeros(len(priors), np.bool_)
         for j in range(len(context.drivers)):
-            count += _driver_column(context.drivers[j][part], sold, columns[count])
+            is_driver[count] = _driver_column(context.drivers[j][part], sold, columns[count])
+            count += is_driver[count]
         kind, kinds = _event_columns(context.event[part], sold, columns[count:])
         count += kinds
         # The series' own season competes with the rest, so that they are not credited with it. It is then
         # left to the fit of the season, which is proof against faults.
         season = smooth(values, sold, cycles[i], SEASON_DRIFT, 0.0) if 1 < cycles[i] < n else np.zeros(n)
         _copy(season, columns[count])
-        found = regress(values, sold, columns[: count + 1], priors)
-
-        follows, variance, scatter = 0.0, VARIANCE * found.usual**2, evidence.scatter[part]
-        for j in range(related):
-            follows += found.slopes[j]
+        presumed = _presumed(columns[:related], evidence.heard[part])
         for t in range(n):
+            values[t] -= presumed[t]
+        found = regress(values, sold, columns[: count + 1], priors, is_driver)
+
+        variance, holiday = VARIANCE * found.usual**2, context.holiday[part]
+        for t in range(n):
+            found.fit[t] += presumed[t]
             lift[t] = median3(-LARGEST_LOG, found.fit[t] - found.last[t], LARGEST_LOG)
-            doubt = (
-                found.unsure[t] + (LIFT_DOUBT * lift[t]) ** 2 + (SCATTER_DOUBT * follows * scatter[t]) ** 2
-            )
-            spread[t] = np.sqrt(1 + doubt / variance)
+            spread[t] = np.sqrt(1 + (found.unsure[t] + (LIFT_DOUBT * lift[t]) ** 2) / variance)
         for j in range(kinds):
-            _doubt_events(own, found.fit, found.usual, kind, j, spread, shut)
+            _doubt_events(own, found.fit, found.usual, kind, j, holiday, spread, shut)
         _doubt_holidays(
-            context.holiday[part],
+            holiday,
             kind,
             evidence.heard[part],
             daily[i] or not related,
@@ -105,6 +104,18 @@ def fit_lifts(
 def _copy(values: Floats, into: Floats) -> None:
     for t in range(len(values)):
         into[t] = values[t]
+
+
+@kernel_part
+def _presumed(others: Floats, heard: np.ndarray) -> Floats:
+    """The swings to expect before the series' own are seen. Without peers, a group stands in for them."""
+    presumed = np.zeros(len(heard))
+    for t in range(len(heard) if len(others) else 0):
+        group = 0.0
+        for j in range(1, len(others)):
+            group = others[j, t] if abs(others[j, t]) > abs(group) else group
+        presumed[t] = FOLLOWS_PEERS * (others[0, t] if heard[t] else group) + FOLLOWS_GROUP * group
+    return presumed
 
 
 @kernel_part
@@ -170,7 +181,7 @@ def _event_columns(event: Ints, sold: Floats, columns: Floats) -> tuple[Ints, in
 
 @kernel_part
 def _doubt_events(
-    own: Floats, fit: Floats, usual: float, kind: Ints, j: int, spread: Floats, shut: Flags
+    own: Floats, fit: Floats, usual: float, kind: Ints, j: int, holiday: Flags, spread: Floats, shut: Flags
 ) -> None:
     """Widen the spread of the events of kind `j` to their own. Believe zeros if the kind is no lift."""
     miss = max(usual, EVENT_DOUBT)
@@ -183,10 +194,14 @@ def _doubt_events(
                 sales, swing = sales + 1, swing + own[t]
             stops += kind[t] == j and own[t] == -np.inf
         miss = (total + 2 * EVENT_DOUBT) / (sales + 2)
+    public = True  # holidays may lower a week's sales, but seldom to nothing
+    for t in range(len(own)):
+        public &= holiday[t] or kind[t] != j
+    closes = (swing <= 0 and not public) or stops - 1 > CLOSING * (sales + stops)
     for t in range(len(own)):
         if kind[t] == j:
             spread[t] *= max(miss / usual, 1.0)
-            shut[t] |= own[t] == -np.inf and (swing <= 0 or stops - 1 > CLOSING * (sales + stops))
+            shut[t] |= own[t] == -np.inf and closes
 
 
 @kernel_part

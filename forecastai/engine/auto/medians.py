@@ -14,24 +14,21 @@ LONGEST_WINDOW = 60
 
 @kernel_part
 def select(values: Floats, rank: int) -> float:
-    """The value of this rank, from 0, by Hoare's selection. It reorders `values`."""
-    first, last = 0, len(values) - 1
-    while first < last:
-        pivot, i, j = values[rank], first, last
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while values[j] > pivot:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i += 1
-                j -= 1
-        if j < rank:
-            first = i
-        if rank < i:
-            last = j
-    return values[rank]
+    """The value of this rank, from 0, by quickselect with no branch in its loops. It reorders `values`."""
+    n = len(values)
+    while True:
+        pivot, below, above = median3(values[0], values[n // 2], values[n - 1]), 0, 0
+        for i in range(n):
+            below += values[i] < pivot
+            above += values[i] > pivot
+        if below <= rank < n - above:
+            return pivot
+        side, count = 1.0 if rank < below else -1.0, np.uint64(0)
+        for i in range(n):  # bring the side that has the rank to the front
+            value = values[i]
+            values[i], values[count] = values[count], value
+            count += np.uint64(side * value < side * pivot)
+        n, rank = (below, rank) if rank < below else (above, rank - (n - above))
 
 
 @kernel_part

@@ -101,15 +101,18 @@ def _ordinary(
     last = len(residuals) - 1
     sizes = np.abs(residuals)
     limit = select(sizes, last - min(max(int(FAULT_RATE * selling.periods), FEW_FAULTS), last // 2))
-    apart = gap * caution * select(sizes, (3 * last + 2) // 4) + GAP_ROOTS
-    limit = min(limit, apart) * (1 + TIE)  # rounding must not split equal residuals
+    quartile, far_under = (3 * last + 2) // 4, 0
+    for size in sizes:
+        far_under += gap * caution * size + GAP_ROOTS < limit
+    if far_under > quartile:
+        limit = gap * caution * select(sizes, quartile) + GAP_ROOTS
+    limit *= 1 + TIE  # rounding must not split equal residuals
     for joins in range(MOST_JOINS + 1):
         squares, count, largest = 0.0, 0, 0.0
         for residual in residuals:
-            if abs(residual) <= limit:
-                squares += residual * residual
-                count += 1
-                largest = max(largest, residual)
+            inside = abs(residual) <= limit
+            ordinary = residual if inside else 0.0
+            squares, count, largest = squares + ordinary * ordinary, count + inside, max(largest, ordinary)
         leap = LEAP * (1 + largest) - 1 if selling.share <= DENSE else np.inf
         reach = min(JOIN * caution * np.sqrt(squares / count), leap)
         if reach <= limit or joins == MOST_JOINS:

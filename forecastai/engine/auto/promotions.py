@@ -19,8 +19,10 @@ MOST_RECORD = 4.47
 
 
 @kernel_part
-def largest_promotion(lifted: Floats, lift: Floats, season: Floats, sales: Ints) -> float:
+def largest_promotion(lifted: Floats, lift: Floats, season: Floats, sales: Ints, year: float) -> float:
     """The highest root that may be a promotion beyond the lift; 0 if the swings of the series do not last."""
+    if 0 < year <= 12:  # what lasts from month to month is a trend
+        return 0.0
     roots = np.empty(len(lift))
     for t in range(len(lift)):
         roots[t] = lifted[t] / lift[t]

@@ -38,6 +38,7 @@ def allow_recurrence(
     values: Floats,
     roots: Floats,
     closed: Flags,
+    calm: Flags,
     fit: Fit,
     margins: Margins,
     calendar: Calendar,
@@ -73,7 +74,8 @@ def allow_recurrence(
             upper[t] = max(upper[t], plain[t] + width * rise)
         low = roots[t] < lower[t]
         if low:
-            once, _, thrice = recurring(ratios, t, calendar, occasions, -1.0)
+            once, twice, thrice = recurring(ratios, t, calendar, occasions, -1.0)
+            once = twice if calm[t] else once  # a dip that no peer has, and one other time, is another fault
             if max((line - once * plain[t]) / ROOM, (line - thrice * plain[t]) / OFTEN) > min(fall, line):
                 lower[t], repeats[t] = max(min(lower[t], once * (plain[t] - width * fall)), 0.0), -1.0
                 continue

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastai.core.jit import kernel_part
-from forecastai.core.panel import Floats
+from forecastai.core.panel import Flags, Floats
 
 REFITS = 2
 HALF_WEIGHT = 3.0  # a residual of this many mean residuals counts half, and no more toward that mean
 LEAST_RESIDUAL = 0.01
+CHANCE = 2.0  # a squared slope under this many times its variance is luck,
+USELESS = 0.15  # and its column is left this prior
 VARIANCE = 1.57  # of normal noise whose mean size is 1
 
 
 class Regression(NamedTuple):
-    slopes: Floats
     usual: float  # the mean size of a residual
     # Per point, from a fit without it:
     fit: Floats
@@ -23,11 +24,15 @@ class Regression(NamedTuple):
 
 
 @kernel_part
-def regress(values: Floats, known: Floats, columns: Floats, priors: Floats) -> Regression:
-    """Fit the `values` whose `known` is 1. Before any data, each slope is 0 give or take its prior."""
+def regress(values: Floats, known: Floats, columns: Floats, priors: Floats, doubted: Flags) -> Regression:
+    """Fit the `values` whose `known` is 1. Before any data, each slope is 0 give or take its prior.
+
+    A `doubted` column may be useless, and keeps its prior only as far as the first fit needs it.
+    """
     p, n = columns.shape
     weights, work, fit = np.empty(n), np.empty(n), np.zeros(n)
     inverse, moments, slopes = np.empty((p, p)), np.empty(p), np.empty(p)
+    variances = priors[:p] ** 2
     count, usual = max(_dot(known, known), 1.0), 1.0
     for turn in range(REFITS + 1):
         for t in range(n):
@@ -44,12 +49,14 @@ def regress(values: Floats, known: Floats, columns: Floats, priors: Floats) -> R
                 work[t] = weights[t] * column[t]
             for k in range(j + 1):
                 inverse[j, k] = inverse[k, j] = _dot(work, columns[k])
-            inverse[j, j] += 1 / priors[j] ** 2
+            inverse[j, j] += 1 / variances[j]
             moments[j] = _dot(work, values)
         _invert(inverse)
         for j in range(p):
             slopes[j] = _dot(inverse[j], moments)
             _add(fit, slopes[j], columns[j])
+            if doubted[j]:
+                variances[j] = min(max(slopes[j] ** 2 - CHANCE * inverse[j, j], USELESS**2), variances[j])
 
     # Leaving a point out moves the slopes by a closed formula (Sherman and Morrison).
     unsure = np.zeros(n)
@@ -67,7 +74,7 @@ def regress(values: Floats, known: Floats, columns: Floats, priors: Floats) -> R
         fit[t] -= unsure[t] * pull
         work[t] = (slopes[p - 1] - work[t] * pull) * columns[p - 1, t]
         unsure[t] *= rest
-    return Regression(slopes, usual, fit, work, unsure)
+    return Regression(usual, fit, work, unsure)
 
 
 @kernel_part

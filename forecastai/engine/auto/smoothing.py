@@ -14,6 +14,11 @@ TIE = 1e-9
 # The stride between neighbours. As a plain 1 it would have numba compile a second copy of each smoother.
 NEXT = cast(int, np.int64(1))
 
+# A weighted sum, its weight, and a denominator of both. Waiting for a division at each step would take half
+# as long again, and with weights held to this, nothing overflows in between.
+DIVIDE_EVERY, HEAVIEST = 8, 1e20
+State = tuple[float, float, float]
+
 
 @kernel_part
 def evidence(values: Floats, weights: Floats, stride: int, drift: float) -> tuple[Floats, Floats]:
@@ -25,24 +30,33 @@ def evidence(values: Floats, weights: Floats, stride: int, drift: float) -> tupl
     n = len(values)
     total, weight = np.zeros(n), np.zeros(n)
     for phase in range(min(stride, n)):
-        left_total = left_weight = right_total = right_weight = 0.0
-        # Both directions share a loop so that their chains of divisions overlap in the processor.
-        for left in range(phase, n, stride):
-            right = n - 1 - left
-            total[left] += left_total
-            weight[left] += left_weight
-            total[right] += right_total
-            weight[right] += right_weight
-            left_total, left_weight = _step(left_total, left_weight, values[left], weights[left], drift)
-            right_total, right_weight = _step(right_total, right_weight, values[right], weights[right], drift)
+        ahead = behind = (0.0, 0.0, 1.0)
+        # Both directions share a loop so that they overlap in the processor.
+        for steps, slot in enumerate(range(phase, n, stride)):
+            left, right = np.uint64(slot), np.uint64(n - 1 - slot)
+            before, after = _divided(ahead), _divided(behind)
+            total[left] += before[0]
+            weight[left] += before[1]
+            total[right] += after[0]
+            weight[right] += after[1]
+            if steps % DIVIDE_EVERY == 0:
+                ahead, behind = before, after
+            ahead = _step(ahead, values[left], weights[left], drift)
+            behind = _step(behind, values[right], weights[right], drift)
     return total, weight
 
 
 @kernel_part
-def _step(total: float, weight: float, value: float, its_weight: float, drift: float) -> tuple[float, float]:
-    weight += its_weight
-    fade = 1 / (1 + drift * weight)
-    return (total + its_weight * value) * fade, weight * fade
+def _divided(state: State) -> State:
+    share = 1 / state[2]
+    return state[0] * share, state[1] * share, 1.0
+
+
+@kernel_part
+def _step(state: State, value: float, its_weight: float, drift: float) -> State:
+    added = min(its_weight, HEAVIEST) * state[2]
+    weight = state[1] + added
+    return state[0] + added * value, weight, state[2] + drift * weight
 
 
 @kernel_part

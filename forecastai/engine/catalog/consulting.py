@@ -12,7 +12,7 @@ from forecastai.engine.auto.evidence import Evidence
 from forecastai.engine.auto.swings import Swings, swings_of
 from forecastai.engine.catalog.catalog import Catalog, Incident, Sheet
 from forecastai.engine.catalog.middles import middle_of_others
-from forecastai.engine.catalog.peers import FEWEST_PEERS, MOST_PEERS, UNIT, consult
+from forecastai.engine.catalog.peers import MOST_PEERS, UNIT, consult
 from forecastai.engine.catalog.spans import Overlap
 from forecastai.engine.catalog.witnesses import marks_of
 from forecastai.engine.corrections import as_sold
@@ -40,9 +40,7 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
     if len(scopes) > 1:  # lost feeds have been undone, so a zero that many still have is a closing day
         np.maximum(evidence.stopped, evidence.widely > 0, out=evidence.stopped)
     found = fit(repaired, swings, evidence, rules).found
-    alone = np.flatnonzero(
-        found.flagged & (evidence.normal >= FEWEST_PEERS) & (2 * evidence.normal > evidence.heard)
-    )
+    alone = np.flatnonzero(found.flagged & evidence.calm)
     notes = dict(
         zip(alone.tolist(), map(NORMAL_PEERS.__getitem__, evidence.normal[alone].tolist()), strict=True)
     )

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from forecastai.core.frequency import DAYS, SEASON, SLACK, YEAR
 from forecastai.core.panel import Days, Flags
+from forecastai.engine.auto.evidence import FEWEST_PEERS
 from forecastai.engine.auto.feasts import Calendar, festive, occasions
-from forecastai.engine.auto.judging import FEW_PERIODS
 from forecastai.engine.auto.recurrence import recurring
 from forecastai.engine.auto.zeros import FEW_STOPS, LONGEST_GAP, STOP_RATE
 from forecastai.engine.catalog.middles import middle_of_others, middles, quantile
-from forecastai.engine.catalog.peers import FEWEST_PEERS
 
 PULL = 1.5  # deviations: a member that is further from the rest pulls on the pulse no harder
 LOST = 0.05  # a factor under this is a lost feed
@@ -29,7 +28,7 @@ LEAST_RISE = 0.5  # as a log: 1.65 times
 LEAST_FALL = 0.4  # to two thirds
 SMALLEST_OF_ALL = 0.55  # 1.7 times, for the whole table, which has no other group to be compared with
 # A faulty load multiplies all members alike, so they scatter around the pulse not much more than usual.
-ALIKE = 1.6
+ALIKE = 2.2
 ALIKE_OF_ALL = 1.4
 ALL_BUT = 0.02  # if more of the table than this still sells, the rest was closed and not lost
 GROSS_RISE = 7.0  # times: no feast lifts a whole group so far
@@ -37,7 +36,8 @@ GROSS_RISE = 7.0  # times: no feast lifts a whole group so far
 # products with promotions and seasons of their own.
 SURGES_A_PERIOD = 0.08
 SURGES_A_CELL = 0.003
-POOL = 20  # periods: the weight of all groups in the deviation of each
+FEW_CELLS = 8.5  # a deviation measured on few may be too low by chance, as in Student's t
+POOL = 60  # periods: the weight of all groups in the deviation of each
 FEW_GROUPS = 5  # of so few, one is much of the table
 SHARED_DOUBT = 0.2  # a move of the whole table differs from group to group by this share of it
 ECHO = 0.6  # a jump is real if the same occasion brought this share of it at other times
@@ -186,7 +186,7 @@ def _in_own_deviations(z: NDArray, error: NDArray) -> NDArray:
     deviation = np.sqrt((count * own**2 + POOL * pooled**2) / (count + POOL))
     # A few sparse members have a far longer tail than their usual periods show.
     z = z / np.maximum(deviation, np.clip(2.5 * error, 0.7, 1.4))
-    z /= 1 + FEW_PERIODS / count.sum()
+    z /= 1 + FEW_CELLS / count.sum()
     # On a day when the groups all scatter, it takes more to stand out.
     return z / np.maximum(quantile(np.abs(z).T, 0.5) / 0.675, 1)[:, None] if z.shape[1] > FEW_GROUPS else z
 

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from forecastai.core.panel import Days, Scope, to_day
 from forecastai.core.settings import Settings
+from forecastai.engine.auto.evidence import FEWEST_PEERS
 from forecastai.engine.calendar import table_calendar
 from forecastai.engine.catalog.batches import Batches
 from forecastai.engine.catalog.catalog import Catalog, Incident, Sheet
 from forecastai.engine.catalog.incidents import Jump, find_jumps, pulse_of
 from forecastai.engine.catalog.middles import middles
-from forecastai.engine.catalog.peers import FEWEST_PEERS, STOP, UNIT, UNKNOWN, Shorts, sample_of, unpacked
+from forecastai.engine.catalog.peers import STOP, UNIT, UNKNOWN, Shorts, sample_of, unpacked
 from forecastai.engine.catalog.spans import MOST_PERIODS, Span
 from forecastai.engine.catalog.witnesses import Passes, Rows, Survey, Testimony, related
 

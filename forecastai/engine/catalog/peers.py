@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Floats, Ints
-from forecastai.engine.auto.evidence import Evidence
+from forecastai.engine.auto.evidence import FEWEST_PEERS, Evidence
 from forecastai.engine.catalog.spans import Overlap
 
 Shorts = NDArray[np.int16]
@@ -17,7 +17,6 @@ UNIT = 1000
 STOP, UNKNOWN = 32_000, 32_001
 
 MOST_PEERS = 15
-FEWEST_PEERS = 3  # so that their median outvotes a fault
 CLOSE = 0.7  # a further peer is at least this share as alike as the third best
 # The peers for each part of a history are chosen on the other parts, so a chance likeness predicts nothing.
 PARTS = 8
@@ -28,7 +27,6 @@ RARE = 6.0
 STEP = 1.7  # their root mean square
 BEYOND_LUCK = 1.1  # times the likeness that the third best of unrelated series would have
 NORMAL = 0.3  # a peer is called normal within this swing
-WRONG_UNIT = 2.0  # a peer 7.4 times as high as the middle one shares a faulty load, and vouches for nobody
 FEW = 3  # so many peers that went far show how far a series may go
 
 
@@ -151,18 +149,27 @@ def _consult(
 
 @kernel_part
 def _highest(scores: Shorts, chosen: Ints) -> int:
-    """Put the positions of the highest scores in `chosen`, best first. Gives how many there are."""
-    count, least = 0, -STOP
+    """Put the positions of the highest scores in `chosen`, best first. Gives how many there are.
+
+    It counts where it could compare and branch, since counting runs in vector lanes.
+    """
+    least, step = 1 - STOP, 1 << 15
+    while step and len(scores) > CANDIDATES:  # raise `least` as far as leaves enough
+        trial, count = np.int16(min(least + step, STOP)), np.int16(0)
+        for m in range(len(scores)):
+            count = np.int16(count + (scores[m] >= trial))
+        least, step = int(trial) if count >= len(chosen) else least, step >> 1
+    keys, found = np.empty(len(scores) + 1, np.int32), 0
     for m in range(len(scores)):
-        if scores[m] > least:
-            k = min(count, len(chosen) - 1)
-            while k and scores[chosen[k - 1]] < scores[m]:
-                chosen[k] = chosen[k - 1]
-                k -= 1
-            chosen[k], count = m, min(count + 1, len(chosen))
-            if count == len(chosen):
-                least = scores[chosen[count - 1]]
-    return count
+        keys[found] = (np.int32(scores[m]) << 15) - m  # of equal scores, the first wins
+        found += scores[m] >= least
+    for k in range(found):
+        rank, key = np.int32(0), keys[k]
+        for other in range(found):
+            rank = np.int32(rank + (keys[other] > key))
+        if rank < len(chosen):
+            chosen[rank] = -key & 0x7FFF
+    return min(found, len(chosen))
 
 
 @kernel_part
@@ -185,13 +192,9 @@ def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
         slot, count = start + t, sales[t] + 0
         if heard[t] >= FEWEST_PEERS:
             evidence.stopped[slot] = 1 - count / heard[t]
-        while count > FEWEST_PEERS and peers[count - 1, t] - peers[(count - 1) // 2, t] > WRONG_UNIT * UNIT:
-            count -= 1
         if count >= FEWEST_PEERS:
             cut, inner = max(3 * count // 10, 1), 0
             for k in range(cut, count - cut):
                 inner += peers[k, t]
             evidence.others[0, slot] = middle = inner / (UNIT * (count - 2 * cut))
             evidence.reach[slot] = peers[max(count - FEW, count // 2), t] / UNIT - middle
-            cut = max(count // 4, 1)
-            evidence.scatter[slot] = (peers[count - 1 - cut, t] - peers[cut, t]) / UNIT

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ from forecastai.core.settings import Context
 from forecastai.engine.covering import EventIndex
 from forecastai.engine.incidents.periods import Periods
 from forecastai.engine.result import METHODS, Result
+
+if TYPE_CHECKING:
+    from forecastai.engine.settling import Settling
 
 # A row is absent, NULL, one of several, or zero where sales were due; an outlier is zero, low or high;
 # or a flag was taken back.
@@ -33,6 +36,7 @@ MARK = np.dtype(
         ("settled", "?"),
     ]
 )
+Marks = NDArray[np.void]
 # The dates of a series' first and last quantity, and whether it has one in most periods between.
 LIFE = np.dtype([("first", "i4"), ("last", "i4"), ("regular", "?")])
 
@@ -55,7 +59,7 @@ NO_NEWS = News(np.empty(0, np.int64), np.empty(0, np.int64))
 @dataclass
 class Census:
     lives: list[NDArray[np.void]] = field(default_factory=list)
-    marks: list[NDArray[np.void]] = field(default_factory=list)
+    marks: list[Marks] = field(default_factory=list)
     groups: dict[str, list[str | None]] = field(default_factory=dict)  # by attribute, for each series
 
     @property
@@ -78,8 +82,9 @@ def take_census(
     result: Result,
     context: Context,
     periods: Periods | None,
-    news: News = NO_NEWS,
+    settling: Settling | None = None,
 ) -> Census:
+    """With `settling`, which has revised the result, what the last run already saw is marked as settled."""
     if periods is None:
         return Census()
     panel, lives = described(panel, context), np.zeros(len(panel.ids), LIFE)
@@ -101,6 +106,9 @@ def take_census(
     gaps = np.zeros(len(found), MARK)
     gaps["series"], gaps["kind"] = found[:, 0], found[:, 1]
     gaps["first"], gaps["last"] = periods.dates[found[:, 2]], periods.dates[found[:, 3]]
+    news = settling.news if settling else NO_NEWS
+    if settling:
+        settling.settle_gaps(gaps)
 
     rows = np.flatnonzero(result.is_outlier)
     rows = rows[result.method[rows] != METHODS.index("event")]
@@ -127,7 +135,7 @@ def _unexplained(found: Ints, panel: Panel, events: Events, periods: Periods) ->
     return found[found[:, 3] - found[:, 2] >= rest]
 
 
-def _marks(panel: Panel, rows: Ints, kind: Ints | int) -> NDArray[np.void]:
+def _marks(panel: Panel, rows: Ints, kind: Ints | int) -> Marks:
     marks = np.zeros(len(rows), MARK)
     marks["series"], marks["kind"] = panel.series_of(rows), kind
     marks["first"] = marks["last"] = panel.dates[rows]

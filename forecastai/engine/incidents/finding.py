@@ -23,6 +23,7 @@ from forecastai.engine.incidents.census import (
     WITHDRAWN,
     ZERO,
     Census,
+    Marks,
 )
 from forecastai.engine.incidents.periods import Periods
 
@@ -46,8 +47,6 @@ FEW_GAPS, GAP_HABIT = 3, 0.15
 # A move under this factor, in fewer rows than this, is corrected but not reported: groups do that.
 MILD, MILD_ROWS = 1.8, 20
 GLARING = 7  # a factor that counts even in a group of under FEWEST_SERIES and LEAST_SHARE
-
-Marks = NDArray[np.void]
 
 
 class Sighting(NamedTuple):
