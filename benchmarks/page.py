@@ -153,6 +153,9 @@ def time_views(team: list[Planner]) -> list[bool]:
     visit = team[0].visit
     met = [time_view(team, "overview", ["/"], 2)]
     met += [time_view(team, f"queue {query}", [f"/queue?{query}"], "by=" not in query) for query in QUERIES]
+    # Planners on one view share its scans. Here no two are on the same.
+    mixed = [f"/queue?{query}" for query in QUERIES] * 4
+    met.append(time_view(team, "queue, each planner under another filter", mixed, 0))
     met.append(time_view(team, "incident", links(visit("/"), r"/incident\?"), 2))
     met.append(time_view(team, "count for a decision on many", ["/all?where.store=17"], 0))
     queue = "".join(visit(f"/queue?page={number}") for number in (1, 2, 3))

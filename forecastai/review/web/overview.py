@@ -22,7 +22,7 @@ views = Blueprint("overview", __name__)
 def show() -> str:
     tables = site().tables
     with site().database() as connection:
-        nights, now = read_nights(connection, tables, LISTED), totals(connection, tables)
+        nights, now = read_nights(connection, tables, LISTED), site().scan(totals, connection)
         found_stale = has_many_overrides(connection, tables)
         stale, now["stale"] = page_of_outliers(
             connection, tables, Filters(stale=True, found_stale=found_stale), LISTED

@@ -60,7 +60,7 @@ def show() -> str | Response:
 def _rows(connection: Connection, filters: Filters, offset: int) -> tuple[list[dict[str, Any]], int]:
     """A page of outliers with the quantities that they have now, and the first of the next page."""
     tables = site().tables
-    rows, total = page_of_outliers(connection, tables, filters, PAGE_ROWS + 1, offset)
+    rows, total = site().scan(page_of_outliers, connection, filters, PAGE_ROWS + 1, offset)
     histories = read_rows(connection, tables, [row["unique_id"] for row in rows[:PAGE_ROWS]])
     keys = [links.row_key(row["unique_id"], row["date"]) for row in rows]
     for row, key, following in zip(rows, keys, [*keys[1:], None], strict=False):
@@ -80,7 +80,7 @@ def _groups(
 ) -> tuple[list[dict[str, Any]], int]:
     """A page of groups, each with the parameters that narrow the queue to it."""
     column, attribute = FOLDED_COLUMNS.get(by), by.removeprefix(links.WHERE)
-    groups = list_groups(connection, site().tables, filters, column, attribute, PAGE_ROWS, offset)
+    groups = site().scan(list_groups, connection, filters, column, attribute, PAGE_ROWS, offset)
     for group in groups:
         name = group["name"]
         narrowed = {"since": name, "until": name} if by == "date" else {by: name}

@@ -1,7 +1,8 @@
 """What one running page knows: its database, and its config file as that is now."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from forecastai.db.decisions.undoing import last_decision
 from forecastai.db.pool import Pool
 from forecastai.db.schema.tables import inspect_tables
 from forecastai.review.series import Bases
+from forecastai.review.web.sharing import Sharing, T
 
 OFFERED_VALUES = 300  # of an attribute; others can be typed
 
@@ -29,7 +31,7 @@ class Site:
         self.config_problem: str | None = None
         self.compiled: set[str] = set()  # detectors that now answer at once
         self._attributes: tuple[object, dict[str, list[str]]] = ((), {})  # with the run that they are from
-        self._pool = Pool(target)
+        self._pool, self._sharing = Pool(target), Sharing()
         with self._pool.transaction() as connection:
             self.tables = inspect_tables(connection, target.settings)
 
@@ -55,6 +57,11 @@ class Site:
             raise
         except ForecastaiError as error:
             raise ForecastaiError(self._diagnosis() or str(error)) from None
+
+    def scan(self, read: Callable[..., T], connection: Connection, *arguments: object) -> T:
+        """`read(connection, tables, *arguments)`, for a transaction that has written nothing."""
+        work = partial(read, connection, self.tables, *arguments)
+        return self._sharing.answer(repr((read, arguments)), work)
 
     def attributes(self, connection: Connection) -> dict[str, list[str]]:
         """Each attribute of the series, with its first values."""
