@@ -105,6 +105,27 @@ def database(folder: Path, series: int, weeks: int) -> Iterator[str]:
         yield url
 
 
+@contextlib.contextmanager
+def review_page(*options: str, **environment: str) -> Iterator[tuple[str, str]]:
+    """The address of a page that runs as if behind a proxy, and that proxy's secret."""
+    secret, shared = secrets.token_hex(32), ["--port", "0", "--public-url", PUBLIC]
+    with subprocess.Popen(
+        [sys.executable, "-m", "forecastai", "outliers", "review", *shared, *options],
+        env={**os.environ, **environment, SECRET_VARIABLE: secret},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as server:
+        assert server.stderr
+        try:
+            [address] = re.findall(
+                r"proxy at ([\d.:]+)", next(line for line in server.stderr if "proxy" in line)
+            )
+            yield f"http://{address}", secret
+        finally:
+            server.terminate()
+
+
 class Planner:
     """Asks for pages over HTTP, as the proxy does for one person. The charts are part of each page."""
 
@@ -185,26 +206,12 @@ def time_views(team: list[Planner]) -> list[bool]:
 @click.option("--folder", type=click.Path(path_type=Path), help="Keep the database here for the next time.")
 def main(series: int, weeks: int, folder: Path | None) -> None:
     """Time each view. The "peer" in each line is the budget: 300 ms, and twice that for a team."""
-    with tempfile.TemporaryDirectory() as scratch, database(folder or Path(scratch), series, weeks) as url:
-        secret, options = (
-            secrets.token_hex(32),
-            ["--port", "0", "--public-url", PUBLIC, "--database-url", url],
-        )
-        with subprocess.Popen(
-            [sys.executable, "-m", "forecastai", "outliers", "review", *options],
-            env={**os.environ, SECRET_VARIABLE: secret},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as server:
-            assert server.stderr
-            try:
-                [address] = re.findall(
-                    r"proxy at ([\d.:]+)", next(line for line in server.stderr if "proxy" in line)
-                )
-                met = time_views([Planner(f"http://{address}", secret, f"planner {n}") for n in range(TEAM)])
-            finally:
-                server.terminate()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        database(folder or Path(scratch), series, weeks) as url,
+        review_page("--database-url", url) as (address, secret),
+    ):
+        met = time_views([Planner(address, secret, f"planner {n}") for n in range(TEAM)])
     sys.exit(0 if all(met) else 1)
 
 

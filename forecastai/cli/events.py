@@ -43,8 +43,9 @@ def load(
     from forecastai.db.read.series import require_series
     from forecastai.files.events import read_events
 
-    context = load_config(config).outlier_detection.context
-    with options.ready_database(config, database_url) as (connection, tables):
+    loaded = load_config(config)
+    context = loaded.outlier_detection.context
+    with options.ready_database(loaded, database_url) as (connection, tables):
         found = read_events(
             file, reading, tell, attribute_names(connection, tables, context), tables.key.part_names
         )

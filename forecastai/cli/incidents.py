@@ -90,8 +90,9 @@ def decide(
     from forecastai.db.decisions.incident_rows import decide_incident
     from forecastai.engine.events import KEEP, policies
 
-    kept = bool(event and policies([event], load_config(config).outlier_detection)[0] >= KEEP)
-    with options.ready_database(config, database_url) as (connection, tables):
+    loaded = load_config(config)
+    kept = bool(event and policies([event], loaded.outlier_detection)[0] >= KEEP)
+    with options.ready_database(loaded, database_url) as (connection, tables):
         incident, rows = decide_incident(
             connection, tables, incident_id, verdicts[0], author or login_name(), reason, event, kept
         )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
+    from forecastai.core.settings import Config
     from forecastai.db.connection import Connection
     from forecastai.db.schema.tables import Tables
 
@@ -48,13 +49,18 @@ def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @contextmanager
-def ready_database(config: Path | None, database_url: str | None) -> Iterator[tuple[Connection, Tables]]:
-    """One transaction on the database that these options name, whose tables must be ready."""
+def ready_database(
+    config: Config | Path | None, database_url: str | None
+) -> Iterator[tuple[Connection, Tables]]:
+    """One transaction on the database that these options name, whose tables must be ready.
+
+    A command that has read its config passes that, since a pipe can be read only once.
+    """
     from forecastai.core.config_file import load_config
     from forecastai.db.connection import mark_last, open_database, transaction
     from forecastai.db.schema.tables import inspect_tables
 
-    settings = load_config(config).database
+    settings = (load_config(config) if config is None or isinstance(config, Path) else config).database
     with open_database(database_url, settings) as target, transaction(target) as connection:
         mark_last(connection)
         yield connection, inspect_tables(connection, settings)

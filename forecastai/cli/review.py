@@ -85,8 +85,9 @@ def plot(unique_id: str, output: Path, config: Path | None, database_url: str | 
     from forecastai.review.series import Bases, read_series
     from forecastai.review.web.charts import series_chart
 
-    with options.ready_database(config, database_url) as (connection, tables):
-        series = read_series(connection, tables, unique_id, Bases(load_config(config)))
+    loaded = load_config(config)
+    with options.ready_database(loaded, database_url) as (connection, tables):
+        series = read_series(connection, tables, unique_id, Bases(loaded))
     chart, _ = series_chart(series, evidence_of(series), slice(None), width=1100, title=series.unique_id)
     picture = chart.png() if kind == ".png" else chart.svg()
     try:

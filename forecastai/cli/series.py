@@ -39,8 +39,9 @@ def load(
     from forecastai.db.schema.spellings import with_spellings
     from forecastai.files.attributes import BY_ID, read_attributes
 
-    context = load_config(config).outlier_detection.context
-    with options.ready_database(config, database_url) as (connection, tables):
+    loaded = load_config(config)
+    context = loaded.outlier_detection.context
+    with options.ready_database(loaded, database_url) as (connection, tables):
         key = tables.key.part_names
         rows = read_attributes(file, reading, id_parts(context, key), key, tell)
         if rows.by == BY_ID:

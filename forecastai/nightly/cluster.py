@@ -7,10 +7,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.core.panel import Events, Panel
@@ -22,10 +23,14 @@ from forecastai.version import __version__
 WORKER_WAIT = 30  # seconds that the cluster may be without any worker
 POLL = 0.05  # seconds
 
+# On a worker: the shards that wait for their next pass, by their cluster's token, number and count. One that
+# is not here, as after a worker's death, is read again.
+_waiting: dict[tuple[str, int, int], tuple[Shard, ExitStack]] = {}
+
 
 @dataclass
 class Cluster:
-    """Does what a `Shard` does, with one on each worker. Workers keep nothing, so each pass reads anew."""
+    """Does what a `Shard` does, with one on each worker. It reads once, and keeps its rows between passes."""
 
     job: Job
     connection: Connection  # with the job's snapshot
@@ -33,6 +38,7 @@ class Cluster:
     address: str
     threads: int | None
     progress: Progress
+    token: str = field(default_factory=lambda: uuid4().hex)
 
     def rows_by_day(self) -> Counter[int]:
         return rows_by_day(self.connection, self.job.tables, self.job.series)
@@ -47,7 +53,8 @@ class Cluster:
     def _each(self, phase: str, step: Callable[[Shard], A]) -> A:
         workers, futures = _workers(self.client, self.address), []
         for number, (worker, cores) in enumerate(workers.items()):
-            task = _task(partial(_on_shard, step, self.job, self.threads or cores, number, len(workers)))
+            key = (self.token, number, len(workers))
+            task = _task(partial(_on_shard, step, self.job, self.threads or cores, key, phase == "clean"))
             # Dask gives a dead worker's shard to another.
             futures.append(self.client.submit(task, workers=[worker], allow_other_workers=True, pure=False))
         results = self._results(futures, partial(self.progress, phase))
@@ -93,13 +100,21 @@ def open_cluster(
             raise ForecastaiError(f"The Dask cluster at {address} failed: {error}") from None
 
 
-def _on_shard(step: Callable[[Shard], A], job: Job, threads: int, number: int, of: int) -> A:
-    with (
-        explained(job.target),
-        transaction(job.target, job.snapshot) as connection,
-        read_shard(job, connection, threads, number=number, of=of) as shard,
-    ):
-        return step(shard)
+def _on_shard(step: Callable[[Shard], A], job: Job, threads: int, key: tuple[str, int, int], last: bool) -> A:
+    for other in [other for other in list(_waiting) if other[0] != key[0]]:  # left by a run that failed
+        with suppress(KeyError):
+            _waiting.pop(other)[1].close()
+    with explained(job.target), ExitStack() as stack:
+        if kept := _waiting.pop(key, None):
+            shard = kept[0]
+            stack.enter_context(kept[1])
+        else:
+            with transaction(job.target, job.snapshot) as connection:
+                shard = stack.enter_context(read_shard(job, connection, threads, number=key[1], of=key[2]))
+        result = step(shard)
+        if not last:
+            _waiting[key] = shard, stack.pop_all()
+        return result
 
 
 def _clean(shard: Shard, knowledge: Knowledge) -> Outcome:

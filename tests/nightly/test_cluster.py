@@ -77,6 +77,19 @@ def test_a_warehouse_table_gives_what_it_gives_locally(bare, tmp_path, client, s
     assert warehouse.results().equals(results)
 
 
+def test_each_worker_reads_once_for_all_passes_and_then_keeps_nothing(db, client, tmp_path):
+    db.insert(panel(40))
+    db.sql("""CREATE SEQUENCE rows_read;
+              CREATE VIEW counted AS SELECT *, nextval('rows_read') FROM demand_actuals""")
+    config = config_file(tmp_path, {"table": "counted", "corrected_column": None})
+    db.ok("db", "upgrade", "--config", config)
+    client.wait_for_workers(2)
+    db.run("--config", config, "--scheduler", client.scheduler.address)
+    # Two workers, and the count of rows by date.
+    assert db.one("SELECT last_value FROM rows_read") == 3 * len(db.demand())
+    assert not any(client.run(lambda: len(cluster._waiting)).values())
+
+
 def test_a_shard_that_is_done_twice_doubles_nothing(db, monkeypatch):
     db.insert(panel(40))
     clean = Shard.clean
