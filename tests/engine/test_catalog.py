@@ -149,6 +149,14 @@ def test_a_fault_of_a_store_is_named_and_undone(factor, first, last):
     assert "store 3, with 6 series" in cleaned.reason(3, 0, last)
 
 
+def test_members_that_an_incident_spared_are_left_alone():
+    values = sales(items=12)
+    values[2, :10, 30] *= 4
+    cleaned = Cleaned(values, GROUPS)
+    assert [incident.scope for incident in cleaned.incidents] == [(("store", "2"),)]
+    assert np.argwhere(cleaned.flagged).tolist() == [[2, item, 30] for item in range(10)]
+
+
 def test_a_tripled_store_is_undone_although_its_members_are_sparse():
     truth = np.random.default_rng(0).poisson(0.5, (5, 150, 60)).astype(float)
     values = truth.copy()

@@ -57,8 +57,9 @@ class Load:
         would_round = tables.qty.type != "float8" or any(
             part.type == "numeric" for part in tables.key.columns
         )
-        needs_values = self.beside or tables.qty.not_null or corrected.not_null or corrected.has_default
-        if would_round or needs_values or not self._is_unique:
+        needs_values = tables.qty.not_null or corrected.not_null or corrected.has_default
+        needs_casts = any(other.arrives_as not in ("text", other.column.type) for other in self.beside)
+        if would_round or needs_values or needs_casts or not self._is_unique:
             return False
         # COPY is not allowed under row security.
         query = """SELECT NOT row_security_active({oid}::oid)
@@ -71,6 +72,7 @@ class Load:
     def append(self, chunks: Iterable[bytes]) -> Loaded | None:
         """Copy rows without their numbers straight in, twice as fast as a merge. None if one was not new."""
         names = [*self.tables.key.names, self.tables.date.name, self.tables.qty.name]
+        names += [other.column.name for other in self.beside]
         try:
             with self.connection.transaction():
                 return Loaded(self._copy(self.tables.demand.identifier, names, chunks))

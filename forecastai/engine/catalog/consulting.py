@@ -45,8 +45,11 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
         zip(alone.tolist(), map(NORMAL_PEERS.__getitem__, evidence.normal[alone].tolist()), strict=True)
     )
 
-    # A member keeps its own variation, unless it was lost or is an outlier even so.
-    inside = (factor > 0) | (values == 0)
+    # A member that is ordinary as it stands, and would not be once repaired, was spared.
+    spared = found.flagged[slots] & (found.lower[slots] <= values) & (values <= found.upper[slots])
+    found.flagged[slots[spared]] = False
+    # The others keep their own variation, unless they were lost or are outliers even so.
+    inside = ((factor > 0) | (values == 0)) & ~spared
     slots, values, which = slots[inside], values[inside], which[inside]
     plain, typical = repaired.values[slots], per_slot(swings.typical, grid.offsets)[slots]
     target = np.where(found.flagged[slots] | np.isnan(plain), found.expected[slots], plain)

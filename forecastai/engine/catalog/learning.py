@@ -25,8 +25,9 @@ from forecastai.engine.catalog.witnesses import Passes, Rows, Survey, Testimony,
 MOST_SAMPLED = 1024
 SAMPLE_CELLS = 600_000
 # Each group is heard through members that have this many sales a period between them. An attribute gets
-# fewer, down to the second figure, to keep to QUICK_CELLS or a share of the table.
-MOST_MEMBERS, FEWEST_MEMBERS = 128, 6
+# fewer, down to the second figure, to keep to QUICK_CELLS or a share of the table. With 6, three chance
+# spikes make a false incident in about one of 50,000 group-periods.
+MOST_MEMBERS, FEWEST_MEMBERS = 128, 12
 QUICK_CELLS, QUICK_SHARE = 500_000, 0.1
 MEMBER_CELLS = 16_000_000  # of all attributes, at 8 bytes each. Past it, the smallest groups are not heard.
 PROFILE_CELLS = 500_000  # past it, the smallest groups have no profile

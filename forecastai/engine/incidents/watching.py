@@ -2,6 +2,7 @@
 
 import datetime as dt
 
+from forecastai.core.cores import available_cores
 from forecastai.core.incident import Incident
 from forecastai.core.panel import Events, Panel, to_day
 from forecastai.core.settings import Settings
@@ -22,7 +23,7 @@ def clean_table(
     panel: Panel, settings: Settings, as_of: dt.date, events: Events | None
 ) -> tuple[Result, list[Incident]]:
     """Clean a whole table, and say what broke in it."""
-    table = OnePanel(panel, events)
+    table = OnePanel(panel, events, available_cores())
     catalog = learn(table, settings, as_of)
     result = clean_panel(panel, settings, as_of, events, catalog=catalog)
     require_judged(result.counts)
