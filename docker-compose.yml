@@ -1,4 +1,4 @@
-# POSTGRES_PASSWORD comes from the environment or from a .env file. docs/operations.md has the commands.
+# POSTGRES_PASSWORD comes from the environment or from a .env file. docs/how-to/schedule.md has the commands.
 x-forecastai: &forecastai
   build: .
   environment: &environment
@@ -41,7 +41,7 @@ services:
       migrate:
         condition: service_completed_successfully
 
-  # For a proxy on this machine that signs people in: docs/review.md has the recipe.
+  # For a proxy on this machine that signs people in: docs/how-to/review.md has the recipe.
   review:
     <<: *forecastai
     profiles: [review]

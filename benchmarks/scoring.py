@@ -39,16 +39,24 @@ class Table:
     settings: Settings
 
 
+def read_table(path: Path) -> Table:
+    name = path.name.partition(".")[0]
+    config = path.with_name(f"{name}.yaml")
+    settings = load_settings(config) if config.exists() else Settings()
+    panel, _ = read_demand(path, ReadOptions(), settings.context).to_panel()
+    panel = described(panel, settings.context)
+    return Table(name, panel.between(0, min(len(panel.ids), MOST_SERIES)), settings)
+
+
 def read_tables(folder: Path) -> list[Table]:
-    tables = []
-    for path in sorted(folder.glob("*.csv*")):
-        name = path.name.partition(".")[0]
-        config = path.with_name(f"{name}.yaml")
-        settings = load_settings(config) if config.exists() else Settings()
-        panel, _ = read_demand(path, ReadOptions(), settings.context).to_panel()
-        panel = described(panel, settings.context)
-        tables.append(Table(name, panel.between(0, min(len(panel.ids), MOST_SERIES)), settings))
-    return tables
+    return list(map(read_table, sorted(folder.glob("*.csv*"))))
+
+
+def weights(panel: Panel) -> Floats:
+    """Per row. A series counts by the root of its size, so that neither large nor small ones decide alone."""
+    series = np.repeat(np.arange(len(panel.ids)), panel.lengths)
+    size = (np.bincount(series, np.abs(panel.values), len(panel.ids)) / np.maximum(panel.lengths, 1))[series]
+    return np.where(size > 0, size, np.inf) ** -0.5
 
 
 def window(panel: Panel, last_day: int, days: int) -> Panel:
@@ -99,10 +107,7 @@ def distances(table: Table, bare: bool, seed: int) -> Iterator[tuple[str, float,
         faulty, inside = with_faults(panel, panel.attributes[groups[0]] if groups else None, newest, rng)
         given = Panel(panel.ids, panel.offsets, panel.dates, panel.values) if bare else panel
         settings, truth = Settings() if bare else table.settings, panel.values
-        # A series counts by the root of its size, so that neither the largest nor the smallest decide alone.
-        series = np.repeat(np.arange(len(panel.ids)), panel.lengths)
-        size = (np.bincount(series, np.abs(truth), len(panel.ids)) / np.maximum(panel.lengths, 1))[series]
-        weight = np.where(size > 0, size, np.inf) ** -0.5
+        weight = weights(panel)
         cleaned = clean_panel(replace(given, values=faulty), settings, dt.date.max).corrected
         left, planted = weight * np.abs(cleaned - truth), weight * np.abs(faulty - truth)
         if newest:

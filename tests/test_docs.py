@@ -16,7 +16,7 @@ from tests import database
 from tests.database import ROOT
 from tests.samples import steady
 
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]}
 MANUAL = "\n".join(PAGES.values())
 
 

@@ -1,1 +1,1 @@
-"""Measuring which cleaning helps on given demand. No I/O. docs/evaluate.md describes the method."""
+"""Measuring which cleaning helps on given demand. No I/O. docs/how-to/evaluate.md describes the method."""

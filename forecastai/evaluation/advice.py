@@ -1,4 +1,4 @@
-"""From the figures to a recommendation, by the rule that docs/evaluate.md states."""
+"""From the figures to a recommendation, by the rule that docs/how-to/evaluate.md states."""
 
 from collections.abc import Mapping
 from typing import Literal, TypedDict

@@ -1,4 +1,4 @@
-"""The recommendation rule of docs/evaluate.md, on made-up figures."""
+"""The recommendation rule of docs/how-to/evaluate.md, on made-up figures."""
 
 import pytest
 

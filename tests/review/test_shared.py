@@ -35,7 +35,7 @@ def proxy(nginx, folder, port, upstream):
     subprocess.run(["openssl", *certify.split(), *files], check=True, capture_output=True)
     hashed = base64.b64encode(hashlib.sha1(b"sesame").digest()).decode()
     (folder / "planners").write_text("".join(f"{name}:{{SHA}}{hashed}\n" for name in PEOPLE), "utf-8")
-    recipe = documented("review.md", "nginx", "X-Proxy-Secret")
+    recipe = documented("how-to/review.md", "nginx", "X-Proxy-Secret")
     filled = {
         "443": f"127.0.0.1:{port}",
         "127.0.0.1:8642": upstream,
