@@ -123,6 +123,15 @@ def test_a_promotion_day_is_judged_against_its_own_lift():
     assert cleaned.reason[100].endswith("too low even for promotion")
 
 
+def test_each_kind_of_event_has_its_own_lift():
+    frame, settings = promoted()
+    frame["fair"] = frame.index % 11 == 6
+    frame.loc[frame.fair, "qty"] *= 5
+    frame.loc[[100, 105], "qty"] = 0
+    settings["context"]["events"]["fair"] = "fair"
+    np.testing.assert_allclose(clean(frame, settings).corrected_qty[[100, 105]], [400, 1000], rtol=0.15)
+
+
 def test_promotions_that_differ_a_lot_are_all_kept():
     assert flags(clean(*promoted(spread=0.4))) == []
 

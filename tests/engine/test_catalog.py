@@ -157,6 +157,15 @@ def test_members_that_an_incident_spared_are_left_alone():
     assert np.argwhere(cleaned.flagged).tolist() == [[2, item, 30] for item in range(10)]
 
 
+def test_an_incident_in_working_days_has_its_own_dates():
+    values = sales()
+    values[2, :, 31] *= 3
+    days = np.busday_offset(np.datetime64(START, "D"), np.arange(70)).astype(np.int32)
+    panel = replace(table(values), dates=np.tile(days, 48))
+    [incident] = learn(OnePanel(panel), load_settings(GROUPS), TODAY).incidents
+    assert incident[:3] == ((("store", "2"),), days[31], days[31])
+
+
 def test_a_tripled_store_is_undone_although_its_members_are_sparse():
     truth = np.random.default_rng(0).poisson(0.5, (5, 150, 60)).astype(float)
     values = truth.copy()

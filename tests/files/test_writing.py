@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +19,8 @@ from forecastai.files import writing
 from forecastai.files.demand import read_demand
 from forecastai.files.options import ReadOptions
 from forecastai.files.writing import write_batches, write_table
+from tests.database import cli
+from tests.samples import steady
 
 ENDINGS = [".csv", ".csv.gz", ".xlsx", ".parquet"]
 IDS = st.text("'=+-@ \t\n\",;07Ee.\u0301\u00a0é", min_size=1, max_size=5) | st.sampled_from(
@@ -108,3 +111,17 @@ for ending in {ENDINGS}:
     done = subprocess.run([sys.executable, "-Bc", script, tmp_path], capture_output=True, text=True)
     assert (done.stderr, done.stdout.count("Cannot write")) == ("", 5)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["1.csv", "1.csv.gz", "1.parquet"]
+
+
+def test_a_workbooks_other_columns_come_back_in_one_type_each(tmp_path):
+    rows = steady(8).assign(bin=7, weight=1.5, remark=[1, "new", *[None] * 6])
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, cells in enumerate([list(rows), *rows.astype({"date": str}).values.tolist()]):
+            sheet.write_row(number, 0, cells)
+    assert cli("outliers", "clean", tmp_path / "in.xlsx", "--output", tmp_path / "out.parquet").code == 0
+    back = pl.read_parquet(tmp_path / "out.parquet").select("bin", "weight", "remark")
+    assert (back.dtypes, back["remark"].to_list()[:3]) == (
+        [pl.Int64, pl.Float64, pl.String],
+        ["1", "new", None],
+    )

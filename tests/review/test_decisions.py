@@ -6,7 +6,7 @@ import pytest
 
 from tests import samples
 from tests.database import config_file
-from tests.page import Planner, field, links, text
+from tests.page import ORIGIN, Planner, field, links, text
 
 SPIKE, ORDINARY = "2020-06-01", "2020-01-01"
 
@@ -198,3 +198,11 @@ def test_each_person_undoes_their_own_even_after_a_restart(db, planner):
     assert "Undo, back to no decision pat" in text(planner.get("/series", id="A"))
     db.sql("UPDATE forecastai_decisions SET decided_at = now() - interval '8 days'")
     assert not links(Planner(db, name="ann").get("/"), "/undo")
+
+
+def test_undo_goes_back_to_the_row_in_the_same_kind_of_view(db, planner):
+    for view, wanted in (("series", "/series?id=A"), ("queue", "/queue?at=")):
+        db.ok("outliers", "override", "A", SPIKE, "--keep", "--author", "pat")
+        number = db.one("SELECT max(decision_id) FROM forecastai_decisions")
+        answer = planner.client.post(f"/undo?decision={number}&from={view}", headers=ORIGIN)
+        assert answer.location.startswith(wanted)

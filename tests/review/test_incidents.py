@@ -108,3 +108,16 @@ def test_a_settled_verdict_is_judged_as_the_next_run_will(db, nights):
         == held
         == db.one(f"SELECT corrected_qty FROM demand_actuals {row}", (old,))
     )
+
+
+def test_an_incident_with_no_group_is_shown_and_declared_for_its_own_series(db, tmp_path):
+    nights = Nights(db, tmp_path, context={})
+    nights.night(scaled(4, 3))
+    planner = Planner(db)
+    assert ratios(planner.get(opened(planner))) == pytest.approx([4, 1], abs=0.2)
+    assert "The table is at" in planner.get("/series", id="3/1", date=nights.date)
+    assert "The table is at" not in planner.get("/series", id="4/1", date=nights.date)
+    decide(planner, opened(planner), "event", value="fair")
+    assert db.sql("SELECT count(*), min(unique_id), max(unique_id) FROM forecastai_events") == [
+        (12, "3/1", "3/9")
+    ]

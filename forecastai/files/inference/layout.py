@@ -183,7 +183,7 @@ def _date_columns(table: Table, free: list[int]) -> list[int]:
 def _periods_across(table: Table, ids: list[int], free: list[int], options: ReadOptions) -> Layout:
     # Beside months, a column headed 2024 is that year's total.
     periods = [c for c in free if is_date(table.names[c])] or [c for c in free if readings(table.names[c])]
-    if not periods:
+    if options.qty_columns or not periods:
         raise table.sheet.error("the periods run across the header, so --qty-column does not apply. Drop it.")
     for column in set(free).difference(periods):
         name = table.names[column]
