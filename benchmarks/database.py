@@ -96,8 +96,7 @@ class Database:
             writer.join()
 
     @contextmanager
-    def copy(self) -> Iterator["Database"]:
-        name = f"{self.name}_copy"
+    def copy(self, name: str) -> Iterator["Database"]:
         self.admin.execute(f"CREATE DATABASE {name} TEMPLATE {self.name} STRATEGY file_copy")
         yield Database(self.admin, name, self.series, self.weeks)
         self.admin.execute(f"DROP DATABASE {name}")

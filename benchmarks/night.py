@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +20,7 @@ from benchmarks.report import report
 SERIES, NIGHTS, LOOPED = 30_000, 5, 1_000
 IQR = {"detection_method": "iqr", "correction_method": "clip"}
 SEGMENTS = [{"match": f"SKU-*{number:02}", "iqr": {"multiplier": 1.5 + number / 100}} for number in range(50)]
+Clean = Callable[[Database], float]  # gives its seconds
 
 PLANNERS_KNOWLEDGE = [
     """INSERT INTO forecastai_events SELECT unique_id, date, date + 6, 'promotion' FROM demand_actuals
@@ -30,7 +32,7 @@ PLANNERS_KNOWLEDGE = [
 ]
 
 
-def statement(text: str) -> Callable[[Database], float]:
+def statement(text: str) -> Clean:
     def seconds(database: Database) -> float:
         start = time.perf_counter()
         database.sql(text)
@@ -39,7 +41,7 @@ def statement(text: str) -> Callable[[Database], float]:
     return seconds
 
 
-def stage(settings: dict) -> Callable[[Database], float]:
+def stage(settings: dict) -> Clean:
     def seconds(database: Database) -> float:
         with tempfile.TemporaryDirectory() as folder:
             config = Path(folder, "config.yaml")
@@ -49,16 +51,16 @@ def stage(settings: dict) -> Callable[[Database], float]:
     return seconds
 
 
-def nights(database: Database, clean: Callable[[Database], float]) -> tuple[float, float]:
-    """The seconds of the first run, and the median of the nights that follow it."""
-    database.settle()
-    with database.busy():
-        first, later = clean(database), []
-        for _ in range(NIGHTS):
+def nights(cleaners: dict[str, tuple[Database, Clean]]) -> dict[str, list[float]]:
+    """The seconds of each one's first run and later nights. They take turns, so that drift hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in cleaners}
+    for night in range(1 + NIGHTS):
+        for name, (database, clean) in cleaners.items():
             database.settle()
-            database.add_weeks(1)
-            later.append(clean(database))
-    return first, median(later)
+            database.add_weeks(min(night, 1))
+            with database.busy():
+                seconds[name].append(clean(database))
+    return seconds
 
 
 def main() -> bool:
@@ -66,25 +68,29 @@ def main() -> bool:
         small.sql(*PLANNERS_KNOWLEDGE)
         stage({})(small)
         stage(IQR)(small)
-    with demand_database(SERIES) as base:
+    with demand_database(SERIES) as base, ExitStack() as stack:
         print(f"{SERIES:,} series x {base.weeks} weeks in arrival order; the median of {NIGHTS} nights.")
-        with base.copy() as database:
+        with base.copy("bare") as database:
             database.settle()
             bare = statement("UPDATE demand_actuals SET corrected_qty = qty")(database)
-        with base.copy() as database:
-            _, sql = nights(database, statement(peers.SQL))
-            database.add_weeks(1)
-            ids = [f"SKU-{number:07}" for number in range(1, SERIES + 1, SERIES // LOOPED)]
-            loop, sparing = (
-                peers.pandas_loop(database.url, ids, only) * SERIES / LOOPED for only in (False, True)
-            )
-        with base.copy() as database:
-            first, night = nights(database, stage(IQR))
-        with base.copy() as database:
-            _, auto = nights(database, stage({}))
-        with base.copy() as database:
-            database.sql(*PLANNERS_KNOWLEDGE)
-            _, planned = nights(database, stage(IQR | {"segments": SEGMENTS}))
+        cleans = {
+            "sql": statement(peers.SQL),
+            "iqr": stage(IQR),
+            "auto": stage({}),
+            "planned": stage(IQR | {"segments": SEGMENTS}),
+        }
+        copies = {name: stack.enter_context(base.copy(name)) for name in cleans}
+        copies["planned"].sql(*PLANNERS_KNOWLEDGE)
+        seconds = nights({name: (copies[name], clean) for name, clean in cleans.items()})
+        copies["sql"].add_weeks(1)
+        ids = [f"SKU-{number:07}" for number in range(1, SERIES + 1, SERIES // LOOPED)]
+        loop, sparing = (
+            peers.pandas_loop(copies["sql"].url, ids, only) * SERIES / LOOPED for only in (False, True)
+        )
+    for name, taken in seconds.items():
+        print(f"{name}:", *(f"{each:.2f}" for each in taken))
+    sql, night, auto, planned = (median(taken[1:]) for taken in seconds.values())
+    first = seconds["iqr"][0]
     met = [
         report(f"a night, against a pandas loop (timed on {LOOPED:,} series and scaled)", auto, loop, 40),
         report("a night, against one SQL statement", auto, sql, 1.5),
