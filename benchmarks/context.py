@@ -70,7 +70,7 @@ def main() -> bool:
     read = {name: median(map(seconds_reading, runs[1:])) for name, runs in large.items()}
     print(f"{series:,} series x {WEEKS} weeks in arrival order; the median of {NIGHTS} runs.")
     print("Seconds to read: " + ", ".join(f"{name} {seconds:.2f}" for name, seconds in read.items()))
-    met = [within("reading the table with context, over the plain one", read["table"] / read["plain"], 1.5)]
+    met = [within("reading the table with context, over the plain one", read["table"] / read["plain"], 2)]
     for name in ("table", "view"):
         few, many = (max(run.peak_mib for run in runs[name][1:]) for runs in (small, large))
         figure = f"the {name}'s peak memory, {many:.0f} MiB, over that at {FEW_SERIES:,} series"

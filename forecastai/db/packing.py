@@ -76,12 +76,13 @@ class Numbering:
 
 def read_numbers(texts: bytes, rows: int) -> Floats:
     """Decimal numbers that each end in a NUL byte. One that no float can hold is NaN, as NULL is."""
-    numbering = Numbering(1)
-    codes, spelled = numbering.number([texts], rows), [text or "NaN" for (text,) in numbering.labels()]
-    values = np.array(spelled, object).astype(float)
-    for at in np.flatnonzero((np.abs(values) < SMALLEST) | (np.abs(values) > LARGEST)).tolist():
-        values[at] = np.nan if spelled[at].strip("-0.") else values[at]
-    return values[codes]
+    from forecastai.db.packing_kernel import short_decimals
+
+    values = short_decimals(np.frombuffer(texts, np.uint8), rows, NULL_TEXT[0])
+    if len(others := np.flatnonzero(np.isinf(values))):
+        spelled = np.array(texts.split(b"\0"), object)[others].astype(float)
+        values[others] = np.where((abs(spelled) >= SMALLEST) & (abs(spelled) <= LARGEST), spelled, np.nan)
+    return values
 
 
 @dataclass(frozen=True)

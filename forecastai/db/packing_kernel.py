@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecastai.core.jit import kernel
-from forecastai.core.panel import Flags, Ints
+from forecastai.core.panel import Flags, Floats, Ints
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int32]
 
 FNV_BASIS, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 ONE = np.uint64(1)
+MINUS, POINT, ZERO = b"-.0"
 
 
 class Dictionary(NamedTuple):
@@ -64,6 +65,25 @@ def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, cod
         for column in range(len(cursors)):
             cursors[column] = ends[column]
     return count
+
+
+@kernel
+def short_decimals(text: Bytes, rows: int, null: int) -> Floats:
+    """Each NUL-terminated number if one division of exact floats gives it, NaN for `null`, else infinity."""
+    values, at = np.empty(rows), np.uint64(0)
+    for row in range(rows):
+        first, digits, scale, step = text[at], 0.0, 1.0, 1.0
+        at += np.uint64(first == MINUS)
+        while text[at]:
+            if text[at] == POINT:
+                step = 10.0
+            else:
+                digits = 10 * digits + (text[at] - ZERO) if ZERO <= text[at] <= ZERO + 9 else np.inf
+                scale *= step
+            at += ONE
+        value = 0.0 if not digits else digits / scale if digits < 2.0**53 and scale <= 1e22 else np.inf
+        values[row], at = np.nan if first == null else -value if first == MINUS else value, at + ONE
+    return values
 
 
 @kernel

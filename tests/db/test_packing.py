@@ -100,3 +100,10 @@ def test_decimal_numbers_are_read_as_the_server_casts_them():
     ]
     numbers = read_numbers(b"\0".join([*texts, b""]), len(texts))
     np.testing.assert_array_equal(numbers, [0.1, -12.5, 0, 0.1, np.nan, np.nan, np.nan, np.nan])
+
+
+@given(st.lists(st.decimals(-(10**20), 10**20) | st.decimals(-999, 999, places=3)))
+def test_decimals_are_rounded_as_python_rounds_them(numbers):
+    texts = [f"{number:f}" for number in numbers if not number or abs(number) > 1e-300]
+    read = read_numbers("".join(f"{text}\0" for text in texts).encode(), len(texts))
+    assert read.tolist() == list(map(float, texts))

@@ -31,7 +31,7 @@ class Stream:
     numbers: Mapping[str, Composable] = field(default_factory=dict)
     only: Composable = field(default_factory=lambda: sql.SQL("true"))
     placed: bool = False  # with each row's ctid
-    # The server would turn these into floats by way of text, which we read once for each distinct one.
+    # The server would turn these into floats by way of text, which takes twice as long as sending that text.
     decimals: Mapping[str, Composable] = field(default_factory=dict)
     checksum: Composable | None = None  # an integer to add up
 
