@@ -66,8 +66,8 @@ def nights(cleaners: dict[str, tuple[Database, Clean]]) -> dict[str, list[float]
 
 def main() -> bool:
     with demand_database(50) as small:  # compile every kernel first
-        small.sql(*PLANNERS_KNOWLEDGE)
         stage({})(small)
+        small.sql(*PLANNERS_KNOWLEDGE)
         stage(IQR)(small)
     with demand_database(SERIES) as base, ExitStack() as stack:
         print(f"{SERIES:,} series x {base.weeks} weeks in arrival order; the median of {NIGHTS} nights.")

@@ -117,8 +117,9 @@ def list_groups(
                 FROM {{source}} x {"" if column else named} WHERE {{where}}
                 GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 1 LIMIT {{limit}} OFFSET {{offset}}"""
     values = matching(connection, tables, filters) | {"name": name, "attribute": attribute}
-    # Each parallel worker would build nearly every group again, which takes half as long again.
-    set_local(connection, enable_hashjoin="on", max_parallel_workers_per_gather=0)
+    set_local(connection, enable_hashjoin="on")
+    if column == "unique_id":  # each parallel worker would build nearly every group, and take longer
+        set_local(connection, max_parallel_workers_per_gather=0)
     cursor = connection.cursor(row_factory=dict_row)
     return cursor.execute(tables.sql(query, limit=limit, offset=offset, **values)).fetchall()
 

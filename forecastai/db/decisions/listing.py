@@ -60,7 +60,10 @@ def list_outliers(
     connection: Connection, tables: Tables, filters: Filters, limit: int | None = None, offset: int = 0
 ) -> list[dict[str, Any]]:
     """Rows with the keys COLUMNS, `decision_id`, and the `suggestion` that accepting would store."""
-    return page_of_outliers(connection, tables, filters, limit, offset)[0]
+    values = matching(connection, tables, filters) | {"scan": sql.SQL(""), "total": sql.SQL("0")}
+    if best := _may_be_best(tables, filters, values, limit, offset):
+        values["where"] = tables.sql("({best}) AND {where}", best=best, **values)
+    return _listed(connection, tables, values, limit, offset)[0]
 
 
 def page_of_outliers(
@@ -68,10 +71,8 @@ def page_of_outliers(
 ) -> tuple[list[dict[str, Any]], int]:
     """The rows of `list_outliers`, and how many match in all. That is 0 for a page past the last."""
     values = matching(connection, tables, filters)
-    if limit and not (filters.stale or filters.overridden) and filters.series is None:
-        scan = tables.sql(
-            statement("decisions/shortlist"), percent=SAMPLED_PERCENT, last=offset + limit - 1, **values
-        )
+    if best := _may_be_best(tables, filters, values, limit, offset):
+        scan = tables.sql(statement("decisions/shortlist"), may_be_best=best, **values)
         where = tables.sql("ctid = ANY((SELECT places FROM scan)::tid[]) AND ({where}) IS TRUE", **values)
         values |= {"scan": scan, "where": where, "total": sql.SQL("(SELECT total FROM scan)")}
     else:
@@ -82,6 +83,22 @@ def page_of_outliers(
             "where": sql.SQL("true"),
             "total": sql.SQL("x.total"),
         }
+    return _listed(connection, tables, values, limit, offset)
+
+
+def _may_be_best(
+    tables: Tables, filters: Filters, values: dict[str, Any], limit: int | None, offset: int
+) -> sql.Composed | None:
+    """A quick condition that the rows up to the end of a page pass, where there are many to choose from."""
+    if not limit or filters.stale or filters.overridden or filters.series is not None:
+        return None
+    last = offset + limit - 1
+    return tables.sql(statement("decisions/may_be_best"), percent=SAMPLED_PERCENT, last=last, **values)
+
+
+def _listed(
+    connection: Connection, tables: Tables, values: dict[str, Any], limit: int | None, offset: int
+) -> tuple[list[dict[str, Any]], int]:
     query = tables.sql(statement("decisions/list_outliers"), limit=limit, offset=offset, **values)
     rows, total = connection.cursor(row_factory=dict_row).execute(query).fetchall(), 0
     for row in rows:

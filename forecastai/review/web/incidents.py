@@ -13,8 +13,9 @@ from forecastai.db.connection import Connection
 from forecastai.db.decisions.incident_rows import Verdict, decide_incident, rows_of
 from forecastai.db.decisions.incidents import list_incidents
 from forecastai.db.decisions.listing import page_of_outliers
+from forecastai.db.schema.tables import Tables
 from forecastai.engine.events import KEEP, policies
-from forecastai.review.groups import totals_around
+from forecastai.review.groups import Totals, totals_around
 from forecastai.review.web import charts, links
 from forecastai.review.web.decisions import refusing, typed
 from forecastai.review.web.site import page, site
@@ -33,12 +34,11 @@ def listed() -> str:
 
 @views.get("/incident")
 def show() -> str:
-    tables = site().tables
     with site().database() as connection:
         incident, record = _asked(connection)
-        totals = totals_around(connection, tables, site().bases.of(connection, tables, None), incident)
+        totals = site().scan(_totals, connection, incident)
         filters = rows_of(incident)
-        largest, rows = page_of_outliers(connection, tables, filters, SHOWN_ROWS) if filters else ([], 0)
+        largest, rows = site().scan(page_of_outliers, connection, filters, SHOWN_ROWS) if filters else ([], 0)
         return page(
             connection,
             "incident.html",
@@ -50,6 +50,10 @@ def show() -> str:
             rows=rows,
             queue=filters and links.queue_link(filters),
         )
+
+
+def _totals(connection: Connection, tables: Tables, incident: Incident) -> list[Totals]:
+    return totals_around(connection, tables, site().bases.of(connection, tables, None), incident)
 
 
 @views.post("/incident")

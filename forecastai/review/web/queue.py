@@ -7,7 +7,7 @@ from flask import Blueprint, flash, redirect
 from werkzeug import Response
 
 from forecastai.core.panel import to_day
-from forecastai.db.connection import Connection
+from forecastai.db.connection import Connection, set_local
 from forecastai.db.decisions.bulk import list_groups
 from forecastai.db.decisions.listing import Filters, has_many_overrides, list_outliers, page_of_outliers
 from forecastai.db.read.series import stored_keys
@@ -92,6 +92,8 @@ def _groups(
 def following() -> Response:
     """The row after the one on view, by the rank that it had before any decision moved it."""
     with site().database() as connection:
+        # No two planners share this scan, so helper processes would only compete for the cores.
+        set_local(connection, max_parallel_workers_per_gather=0)
         rows = list_outliers(
             connection, site().tables, replace(filters_on(connection), after=links.place()), 1
         )
