@@ -35,29 +35,31 @@ class Numbering:
 
     def number(self, columns: Sequence[bytes], rows: int) -> NDArray[np.int32]:
         """The number of each row's label. Every column has `rows` texts, each of which ends in a NUL byte."""
-        from forecastai.db.packing_kernel import Dictionary, number_labels
+        from forecastai.db.packing_kernel import number_labels
 
         known, text = self._known, np.frombuffer(b"".join(columns), np.uint8)
         labels, size = self.count + rows, len(text) + (int(known.starts[self.count]) if known else 0)
         if not known or labels >= len(known.follower) or size > len(known.pool):
-            texts, count, room = self._texts(0), self.count, 1 << (3 * labels // 2).bit_length()
-            self.count, self._known = (
-                0,
-                Dictionary(
-                    np.empty(2 * size, np.uint8),
-                    np.zeros(room + 1, np.int64),
-                    np.full(2 * room, -1, np.int32),
-                    np.zeros(room, np.int32),
-                ),
-            )
-            if count:
-                self.number(
-                    [b"\0".join([*texts[at :: self._width], b""]) for at in range(self._width)], count
-                )
+            self._grow(labels, size)
         codes, cursors = np.empty(rows, np.int32), offsets_of(np.array([*map(len, columns)]))[:-1]
         assert self._known
         self.count = number_labels(text, cursors, self._known, self.count, codes)
         return codes
+
+    def _grow(self, labels: int, size: int) -> None:
+        """Moves to a dictionary with room for that many labels and bytes. Known labels keep their numbers."""
+        from forecastai.db.packing_kernel import Dictionary
+
+        texts, count, room = self._texts(0), self.count, 1 << (3 * labels // 2).bit_length()
+        self.count = 0
+        self._known = Dictionary(
+            np.empty(2 * size, np.uint8),
+            np.zeros(room + 1, np.int64),
+            np.full(2 * room, -1, np.int32),
+            np.zeros(room, np.int32),
+        )
+        if count:
+            self.number([b"\0".join([*texts[at :: self._width], b""]) for at in range(self._width)], count)
 
     def labels(self, first: int = 0) -> list[Label]:
         """Those from the number `first` on."""

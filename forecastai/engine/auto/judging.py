@@ -123,21 +123,19 @@ def judge(
             room = width if last else EARLY_WIDTH
             low, high = find_bounds(fit, margins, selling.due, clues.reach[part], promotion, room)
             doubt_runs(roots, fit.line, low)
-            before, repeats = (
-                repeats,
-                allow_recurrence(
-                    values,
-                    roots,
-                    selling.closed,
-                    clues.calm[part],
-                    fit,
-                    margins,
-                    calendar,
-                    occasions,
-                    room,
-                    low,
-                    high,
-                ),
+            before = repeats
+            repeats = allow_recurrence(
+                values,
+                roots,
+                selling.closed,
+                clues.calm[part],
+                fit,
+                margins,
+                calendar,
+                occasions,
+                room,
+                low,
+                high,
             )
             allow_news(values, roots, fit.line, room, low, high)
             changed = not turn
