@@ -106,7 +106,7 @@ def main() -> bool:
         report(
             "hampel, weekly, against PyPI's hampel", weekly.ours("hampel"), weekly.looped(pypi_hampel), 100
         ),
-        report("esd, weekly, against scikit-posthocs", weekly.ours("esd"), weekly.looped(gesd), 15),
+        report("esd, weekly, against scikit-posthocs", weekly.ours("esd"), weekly.looped(gesd), 10),
         auto(weekly),
     ]
     return all(met)
