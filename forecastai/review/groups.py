@@ -45,10 +45,8 @@ def totals_around(connection: Connection, tables: Tables, basis: Basis, incident
     if not (others or incident.scope):
         others = sample_ids(connection, tables, most, 0)
     if incident.scope:
-        name, (own, size) = (
-            " and ".join(map(" ".join, incident.scope)),
-            some_members(connection, tables, incident.scope, most),
-        )
+        name = " and ".join(map(" ".join, incident.scope))
+        own, size = some_members(connection, tables, incident.scope, most)
     elif 2 * incident.series < incident.members and (filters := rows_of(incident)):
         name, size = "its series", incident.series
         own = list({row["unique_id"] for row in list_outliers(connection, tables, filters, most)})

@@ -252,10 +252,9 @@ class Reader:
 
 
 def _layout(stream: Stream) -> np.dtype:
-    numbers = [(name, "f8") for name in (*stream.numbers, *stream.decimals)] + [
-        ("place", "i8")
-    ] * stream.placed
-    return np.dtype([("label", "i4"), ("day", "i4"), *numbers])
+    numbers = [(name, "f8") for name in (*stream.numbers, *stream.decimals)]
+    place = [("place", "i8")] if stream.placed else []
+    return np.dtype([("label", "i4"), ("day", "i4"), *numbers, *place])
 
 
 @contextmanager

@@ -54,10 +54,8 @@ def find_margins(
             np.sqrt((rises * deviation) ** 2 + (SMALLEST_RISE * size) ** 2),
             lumpy * noise.leap * max(size, 1.0),
         )
-        plain_fall[t], own = (
-            falls * max(min(noise.deviation[t], noise.usual), least),
-            falls * caution * noise.deviation[t],
-        )
+        plain_fall[t] = falls * max(min(noise.deviation[t], noise.usual), least)
+        own = falls * caution * noise.deviation[t]
         eased = max(own * size / (size + EASED * own), min(own, falls * caution * counts))
         fall[t] = max(eased, falls * caution * least, SMALLEST_FALL * size)
     return Margins(rise, fall, plain_fall)

@@ -174,7 +174,6 @@ def _rises(swings: Shorts) -> float:
     sizes = swings[sold & intermittent[:, None]]
     if len(sizes) < FEWEST_SALES or intermittent.mean() < 0.25:  # a few say nothing of the table
         return 1.0
-    upward = (
-        float(np.clip(sizes, 0, 2 * UNIT).mean()) / UNIT
-    )  # cut off at 7 times, so that faults have little say
+    # Cut off at 7 times, so that faults have little say.
+    upward = float(np.clip(sizes, 0, 2 * UNIT).mean()) / UNIT
     return min(1 + LUMPY_ROOM * max(upward - LUMPY, 0.0), MOST_ROOM)
