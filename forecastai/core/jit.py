@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -59,12 +61,12 @@ def _is_sealed(path: Path) -> bool:
     return content[-size:] == _seal_of(content[:-size])
 
 
-_CACHE = _cache_folder()
+_FOLDER = _cache_folder()
 
 
 def _cache_files() -> set[tuple[Path, int]]:
     """Each file with the time when it was written."""
-    return {(path, path.stat().st_mtime_ns) for path in _CACHE.rglob(CACHE_FILES)} if _CACHE else set()
+    return {(path, path.stat().st_mtime_ns) for path in _FOLDER.rglob(CACHE_FILES)} if _FOLDER else set()
 
 
 class _Watcher(event.Listener, threading.local):
@@ -88,7 +90,7 @@ class _Watcher(event.Listener, threading.local):
             if not _Watcher.announced:
                 _Watcher.announced = True
                 when = (
-                    "once for each method" if _CACHE else "on every run, as the cache folder is not writable"
+                    "once for each method" if _FOLDER else "on every run, as the cache folder is not writable"
                 )
                 log.info("Compiling kernels for this machine. This happens %s.", when)
 
@@ -108,17 +110,29 @@ event.register(COMPILING, _WATCHER)
 event.register(LOCKED, _WATCHER)
 
 
+class _Cache(FunctionCache):
+    """Loads a compiled kernel without numba's compiler, whose imports are a third of a small command's time.
+
+    numba has no public way to do that, so pyproject.toml allows only the versions that this was tested with.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # the allocator, which is all that compiled code needs
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: F) -> F:
     """Compile `function` on first use, to run without the GIL and with IEEE arithmetic."""
-    # numba reads its cache setting while decorating. The caller's own setting is put back.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE or "")
-    try:
-        compile_lazily = numba.njit(
-            nogil=True, cache=_CACHE is not None, error_model="numpy", no_cfunc_wrapper=True
-        )
-        return cast(F, compile_lazily(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if _FOLDER and not numba.config.DISABLE_JIT:
+        # A cache reads this setting when it is made. The caller's own setting is put back.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)
+        try:
+            compiled._cache = _Cache(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+    return cast(F, compiled)
 
 
 def kernel_part(function: F) -> F:

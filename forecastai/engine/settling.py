@@ -129,7 +129,8 @@ class Settling:
         context += [kinds[result.event]] if (result.event >= 0).any() else []
         stacked = np.array(context, np.int64).reshape(len(context), len(flagged)).view(np.uint64)
         seeds, judged = (self.marks ^ self.rules).view(np.uint64), result.method == METHODS.index("auto")
-        found = _hash_rows(panel.offsets, panel.dates, panel.values, stacked, judged, flagged, seeds, newest)
+        bits = panel.values.view(np.uint64)
+        found = _hash_rows(panel.offsets, panel.dates, bits, stacked, judged, flagged, seeds, newest)
         return found[0].view(np.int64), found[1].view(np.int64), found[2]
 
 
@@ -183,19 +184,20 @@ def _last_settled_day(dates: Days, newest: int) -> int:
 def _hash_rows(
     offsets: Ints,
     dates: Days,
-    values: Floats,
+    bits: np.ndarray,
     context: np.ndarray,
     judged: Flags,
     flagged: Flags,
     seeds: np.ndarray,
     newest: int,
 ) -> tuple[np.ndarray, np.ndarray, Ints]:
-    bits, outliers = values.view(np.uint64), np.zeros(np.count_nonzero(flagged), np.uint64)
-    blocks, spans = np.empty(len(values), np.uint64), np.empty((len(values), 2), np.int64)
+    outliers, blocks = np.empty(len(bits), np.uint64), np.empty(len(bits), np.uint64)
+    spans = np.empty((len(bits), 2), np.int64)
     outlier = count = 0
     for series in range(len(seeds)):
         until, block = _last_settled_day(dates[offsets[series] : offsets[series + 1]], newest), -(2**40)
         for row in range(offsets[series], offsets[series + 1]):
+            own = np.uint64(0)
             if judged[row] and dates[row] <= until:
                 own = _mix(_mix(seeds[series], np.uint64(np.int64(dates[row]))), bits[row])
                 for column in range(len(context)):
@@ -205,7 +207,6 @@ def _hash_rows(
                     count += 1
                 blocks[count - 1] += _mix(own, np.uint64(flagged[row]))
                 spans[count - 1, 1] = row + 1
-                if flagged[row]:
-                    outliers[outlier] = own
+            outliers[outlier] = own
             outlier += flagged[row]
-    return outliers, blocks[:count].copy(), spans[:count].copy()
+    return outliers[:outlier].copy(), blocks[:count].copy(), spans[:count].copy()

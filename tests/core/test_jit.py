@@ -1,4 +1,4 @@
-"""The cache of compiled kernels heals itself."""
+"""The cache of compiled kernels heals itself, and loads without the compiler."""
 
 import os
 import subprocess
@@ -47,3 +47,25 @@ def test_damaged_files_are_compiled_again_once_and_sound_ones_are_kept(tmp_path)
         path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert compiled() == NAMES
     assert compiled() == []
+
+
+EVERY_METHOD = """
+import sys, typing, numpy as np, pandas as pd, forecastai
+from forecastai.core.settings import DetectionMethod
+qty = np.random.default_rng(1).poisson(50, (20, 60)).ravel() * np.where(np.arange(1200) % 97 == 30, 9, 1)
+dates = np.tile(pd.date_range("2020-01-01", periods=60, freq="MS"), 20)
+demand = pd.DataFrame({"unique_id": np.arange(1200) // 60, "date": dates, "qty": qty})
+for method in typing.get_args(DetectionMethod):
+    print(forecastai.clean(demand, {"detection_method": method}).corrected_qty.sum())
+print("numba.np.random.generator_core" in sys.modules)  # which only the compiler imports
+"""
+
+
+def test_every_method_runs_from_the_cache_alone():
+    first, again = (
+        subprocess.check_output(
+            [sys.executable, "-W", "ignore", "-c", EVERY_METHOD], cwd=ROOT, text=True
+        ).split()
+        for _ in range(2)
+    )
+    assert again == [*first[:-1], "False"]
