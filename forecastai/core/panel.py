@@ -1,4 +1,7 @@
-"""Many series of different lengths in flat arrays."""
+"""Many series of different lengths in flat arrays.
+
+Kernels are imported on first use, so that a command which needs none does not load numba.
+"""
 
 from __future__ import annotations
 
@@ -50,17 +53,13 @@ class Panel:
 
         Also returns, for each row of the panel, its position among the given rows.
         """
-        keys = row_keys(series, dates)
-        if (keys[1:] >= keys[:-1]).all():
-            offsets = np.searchsorted(series, np.arange(len(ids) + 1))
-            # A strided or read-only array would have each kernel compiled again.
-            dates, values = np.require(dates, None, ["C", "W"]), np.require(values, None, ["C", "W"])
-            return cls(ids, offsets, dates, values), np.arange(len(keys))
-        # A radix pass leaves rows that arrived in date order nearly sorted, which the merge sort likes.
-        order = np.argsort(series.astype(np.uint16), kind="stable")
-        order = order[np.argsort(keys[order], kind="stable")]
-        offsets = offsets_of(np.bincount(series, minlength=len(ids)))
-        return cls(ids, offsets, dates[order], values[order]), order
+        order, offsets = grouped(series, len(ids))
+        days = dates[order]
+        steps_back = np.flatnonzero(days[1:] < days[:-1]) + 1
+        if (offsets[np.searchsorted(offsets, steps_back)] != steps_back).any():  # within a series
+            order = order[np.argsort(row_keys(series[order], days), kind="stable")]
+            days = dates[order]
+        return cls(ids, offsets, days, values[order]), order
 
     @classmethod
     def concat(cls, panels: Sequence[Panel]) -> Panel:
@@ -123,6 +122,12 @@ class Panel:
         """The position in `ids` of each of these rows."""
         return np.searchsorted(self.offsets, rows, side="right") - 1
 
+    def find(self, series: Ints, days: Days) -> tuple[Ints, Ints]:
+        """For each series and day: the first row that has them, and how many do. The series -1 has none."""
+        from forecastai.core.panel_kernel import find_days
+
+        return find_days(self.offsets, self.dates, _plain(series, np.int64), _plain(days, np.int32))
+
 
 @dataclass(frozen=True)
 class Events:
@@ -172,8 +177,31 @@ def offsets_of(lengths: Ints) -> Ints:
     return offsets
 
 
+def grouped(groups: NDArray[np.integer], size: int) -> tuple[Ints, Ints]:
+    """The stable order of rows by their `groups`, which are below `size`, and each group's offset in it."""
+    from forecastai.core.panel_kernel import order_by_group
+
+    groups = _plain(groups, np.int32)
+    offsets = offsets_of(counts_of(groups, size))
+    return order_by_group(groups, offsets), offsets
+
+
+def counts_of(numbers: NDArray[np.integer], size: int, first: int = 0) -> Ints:
+    """How often each of `size` numbers occurs, from `first` on. No other may."""
+    from forecastai.core.panel_kernel import count_each
+
+    return count_each(_plain(numbers, np.int32), first, size)
+
+
 def by_day(dates: Days) -> Counter[int]:
-    first = int(dates.min(initial=0))
-    counts = np.bincount(np.subtract(dates, first, dtype=np.intp))
+    if not len(dates):
+        return Counter()
+    first = int(dates.min())
+    counts = counts_of(dates, int(dates.max()) + 1 - first, first)
     days = np.flatnonzero(counts)
     return Counter(dict(zip((days + first).tolist(), counts[days].tolist(), strict=True)))
+
+
+def _plain(array: NDArray, dtype: type) -> NDArray:
+    """Another type, or a strided or read-only array, would have a kernel compiled again."""
+    return np.require(array, dtype, ["C", "W"])

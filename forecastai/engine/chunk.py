@@ -68,11 +68,10 @@ class JudgedChunk:
                 reasons.append(f"{kind}: {plain}" if replaced else f"{plain}, too {side} even for {kind}")
                 codes[at] = len(reasons) - 1
         noted: dict[tuple[int, str], int] = {}
-        codes[:] = [
+        with_note = np.flatnonzero(np.isin(slots, list(found.notes)))
+        codes[with_note] = [
             noted.setdefault((code, found.notes[slot]), len(reasons) + len(noted))
-            if slot in found.notes
-            else code
-            for slot, code in zip(slots.tolist(), codes.tolist(), strict=True)
+            for slot, code in zip(slots[with_note].tolist(), codes[with_note].tolist(), strict=True)
         ]
         reasons += [f"{reasons[code]}; {note}" for code, note in noted]
         return reasons, codes

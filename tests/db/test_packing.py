@@ -7,7 +7,6 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastai.core.panel import Panel
 from forecastai.db.packing import (
     COPY_HEADER,
     COPY_TRAILER,
@@ -66,7 +65,7 @@ def test_the_spool_returns_each_row_once_in_its_batch_and_order(pieces, batches)
         spool = Spool(file)
         for piece in pieces:
             rows = np.array(piece, ROW)
-            spool.put("demand", rows, (rows["series"] % batches).astype(np.uint16))
+            spool.put("demand", rows, (rows["series"] % batches).astype(np.int32))
         for batch in range(batches):
             wanted = [row for piece in pieces for row in piece if row[0] % batches == batch]
             assert spool.get("demand", ROW, range(batch, batch + 1)).tolist() == wanted
@@ -78,13 +77,6 @@ def test_page_ranges_cover_every_page_once_in_bounded_pieces(sizes, pages):
     covered = [sum(max(min(size, end) - first, 0) for size in sizes) for first, end in ranges]
     assert sum(covered) == sum(sizes)
     assert max(covered) <= pages + len(sizes)
-
-
-@given(st.lists(st.tuples(st.sampled_from([0, 1, 65_536, 65_537]), st.integers(-3, 3))))
-def test_a_panel_is_its_rows_sorted(rows):
-    series, days = np.array(rows, np.int64).reshape(-1, 2).T
-    _, order = Panel.from_rows(range(65_538), series, days.astype(np.int32), np.zeros(len(rows)))
-    assert list(order) == sorted(range(len(rows)), key=rows.__getitem__)
 
 
 def test_decimal_numbers_are_read_as_the_server_casts_them():

@@ -24,7 +24,7 @@ class SeriesIndex:
     def __init__(self, key: Key, together: Together | None) -> None:
         self.key, self._together = key, together
         self.ids: list[str] = []
-        self.buckets = np.empty(0, np.uint16)
+        self.buckets = np.empty(0, np.int32)
         self._numbers: dict[str, int] = {}
         self._keys: dict[str, tuple[str, ...]] = {}
 
@@ -47,7 +47,7 @@ class SeriesIndex:
     def _deal(self, new: list[str]) -> None:
         """Spread new series evenly over the buckets, in their order or with those that belong together."""
         order = np.argsort(self._together(new), kind="stable") if self._together else np.arange(len(new))
-        buckets = np.empty(len(new), np.uint16)
+        buckets = np.empty(len(new), np.int32)
         buckets[order] = (len(self.ids) + np.arange(len(new)) * min(BUCKETS, len(new)) // len(new)) % BUCKETS
         self._numbers.update(zip(new, range(len(self.ids), len(self.ids) + len(new)), strict=True))
         self.ids += new

@@ -22,7 +22,7 @@ from forecastai.core.panel import (
     Panel,
     Published,
     by_day,
-    row_keys,
+    counts_of,
 )
 from forecastai.core.series import latest_values
 from forecastai.db.connection import Connection
@@ -87,9 +87,10 @@ class Reader:
                 ]
             else:
                 self._unpaged.append(scan)
-            for stream in scan.streams:
-                width = len(tables.key.columns) if stream.name == "demand" else 1
-                self._streams[stream.name] = Labels(self.index, width, len(stream.texts)), _layout(stream)
+            first = scan.streams[0]
+            width = len(tables.key.columns) if first.name == "demand" else 1
+            labels = Labels(self.index, width, len(first.texts))
+            self._streams |= {stream.name: (labels, _layout(stream)) for stream in scan.streams}
 
     @property
     def useful_connections(self) -> int:
@@ -135,7 +136,7 @@ class Reader:
     def load(self, part: range) -> Batch:
         ids, (series, rows) = self._ids(part), self._rows("demand", part)
         # Events and overrides may name series that have no rows; those get no place in the panel.
-        has_rows = np.bincount(series, minlength=len(ids)) > 0
+        has_rows = counts_of(series, len(ids)) > 0
         if not has_rows.all():
             series = (np.cumsum(has_rows) - 1)[series]
         panel, order = Panel.from_rows(
@@ -189,10 +190,7 @@ class Reader:
             return np.empty(0, np.int64), np.empty(0, np.int64), rows
         places = {name: at for at, name in enumerate(panel.ids)}
         positions = np.array([places.get(name, -1) for name in self._ids(part)], np.int64)
-        keys = row_keys(np.repeat(np.arange(len(places)), panel.lengths), panel.dates)
-        wanted = row_keys(positions[series], rows["day"])
-        first = np.searchsorted(keys, wanted)
-        return first, np.searchsorted(keys, wanted, side="right") - first, rows
+        return *panel.find(positions[series], rows["day"]), rows
 
     def _park(self, pieces: list[Piece]) -> None:
         for piece in (piece for piece in pieces if len(piece.days)):
@@ -205,20 +203,21 @@ class Reader:
             for name, texts in piece.decimals.items():
                 rows[name] = read_numbers(texts, len(rows))
             self.checksum += piece.checksum
-            kept = (series >= 0) & (piece.days >= FIRST_DAY) & (piece.days <= LAST_DAY)
+            days = piece.days
+            kept = (series >= 0) & (days >= FIRST_DAY) & (days <= LAST_DAY)
             if piece.stream == "stored":  # rows with no corrected_qty can be all, so only their start is kept
                 bare = kept & np.isnan(rows["value"])
                 self.first_bare_page = int(np.min(rows["place"][bare] >> 16, initial=self.first_bare_page))
                 kept &= ~bare
             if not kept.all():
-                rows, series = rows[kept], series[kept]
+                rows, series, days = rows[kept], series[kept], days[kept]
             if piece.stream == "demand":
                 for name, column in self._in_words.items():
                     if np.isinf(rows[name]).any():
                         raise unreadable(self.connection, self.tables, self.request, column)
                 self.rows_without_key += len(piece.days) - len(rows)
-                self.rows_by_day.update(by_day(rows["day"]))
-                sizes = np.bincount(series, minlength=len(self.index.ids))
+                self.rows_by_day.update(by_day(days))
+                sizes = counts_of(series, len(self.index.ids))
                 sizes[: len(self._sizes)] += self._sizes
                 self._sizes = sizes
             self._spool.put(piece.stream, rows, self.index.buckets.take(series))

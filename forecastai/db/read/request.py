@@ -84,13 +84,12 @@ def _demand_scan(tables: Tables, request: Request) -> Scan:
     groups = [types.cast(sql.Identifier("d", name), "text") for name in request.group_columns(tables)]
     day, writes = tables.sql("{day}"), request.to_publish and tables.writable
     checksum = tables.sql("{row_hash}") if writes else None
-    streams = [
-        Stream("demand", [*tables.key.texts, *groups], day, numbers, decimals=decimals, checksum=checksum)
-    ]
+    label = [*tables.key.texts, *groups]
+    streams = [Stream("demand", label, day, numbers, decimals=decimals, checksum=checksum)]
     wanted = sql.SQL(" AND ").join([tables.in_series(request.series), _mine(tables.key.id, request)])
     if writes:  # so that publishing need not search for the rows to write
         stored = {"value": tables.sql("{corrected}")}
-        streams.append(Stream("stored", [tables.key.id], day, stored, tables.sql("{differs}"), placed=True))
+        streams.append(Stream("stored", label, day, stored, tables.sql("{differs}"), placed=True))
     return Scan(source, wanted, streams)
 
 

@@ -54,7 +54,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Scan:
-    """One pass over the rows of `source` that are `wanted`, for several streams at once."""
+    """One pass over the rows of `source` that are `wanted`, for streams that have the same label."""
 
     source: Composable
     wanted: Composable

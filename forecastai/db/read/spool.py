@@ -11,9 +11,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from forecastai.core.panel import grouped
+
 BUCKETS = 1024  # a bucket is well under a batch, up to about a billion rows
 Rows = NDArray[np.void]  # records, each a whole number of 8-byte words
-Buckets = NDArray[np.uint16]
+Buckets = NDArray[np.int32]
 
 
 class Spool:
@@ -25,10 +27,9 @@ class Spool:
         self._pieces: dict[str, list[tuple[int, NDArray[np.int32]]]] = defaultdict(list)
 
     def put(self, stream: str, rows: Rows, buckets: Buckets) -> None:
-        bounds = np.zeros(BUCKETS + 1, np.int32)
-        np.cumsum(np.bincount(buckets, minlength=BUCKETS), out=bounds[1:])
-        self._pieces[stream].append((self._file.tell(), bounds))
-        self._file.write(taken(rows, np.argsort(buckets, kind="stable")).view(np.uint8).data)
+        order, bounds = grouped(buckets, BUCKETS)
+        self._pieces[stream].append((self._file.tell(), bounds.astype(np.int32)))
+        self._file.write(taken(rows, order).view(np.uint8).data)
         self._file.flush()
 
     def get(self, stream: str, layout: np.dtype, buckets: range) -> Rows:
