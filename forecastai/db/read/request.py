@@ -11,7 +11,7 @@ from forecastai.core.series import group_columns
 from forecastai.core.settings import Context
 from forecastai.core.truth import TRUTH
 from forecastai.db.connection import Connection
-from forecastai.db.read.scans import Scan, Stream
+from forecastai.db.read.scans import Digits, Scan, Stream
 from forecastai.db.schema import column_types as types
 from forecastai.db.schema.catalog import Column, find_relation, page_counts
 from forecastai.db.schema.tables import OWN_TABLES, Tables, require_column
@@ -78,19 +78,33 @@ def plan_scans(connection: Connection, tables: Tables, request: Request) -> Iter
 def _demand_scan(tables: Tables, request: Request) -> Scan:
     source, corrected = (tables.sql("{demand} d"), None) if request.to_publish else tables.shown
     columns = {"qty": tables.qty, **(context_columns(tables, request.context) if request.context else {})}
-    decimals = {name: tables.column(column) for name, column in columns.items() if column.type == "numeric"}
+    decimals = {
+        name: _digits(tables, column)
+        for name, column in columns.items()
+        if column.type in ("numeric", "bool")
+    }
     numbers = {name: _figure(tables, column) for name, column in columns.items() if name not in decimals}
     numbers |= {"corrected": corrected} if corrected else {}
-    groups = [types.cast(sql.Identifier("d", name), "text") for name in request.group_columns(tables)]
+    groups = [tables.demand.columns[name] for name in request.group_columns(tables)]
     day, writes = tables.sql("{day}"), request.to_publish and tables.writable
     checksum = tables.sql("{row_hash}") if writes else None
-    label = [*tables.key.texts, *groups]
+    label = [_text(tables, column) for column in (*tables.key.columns, *groups)]
     streams = [Stream("demand", label, day, numbers, decimals=decimals, checksum=checksum)]
     wanted = sql.SQL(" AND ").join([tables.in_series(request.series), _mine(tables.key.id, request)])
     if writes:  # so that publishing need not search for the rows to write
         stored = {"value": tables.sql("{corrected}")}
         streams.append(Stream("stored", label, day, stored, tables.sql("{differs}"), placed=True))
     return Scan(source, wanted, streams)
+
+
+def _text(tables: Tables, column: Column) -> Composable | Digits:
+    text = types.cast(tables.column(column), "text")
+    return Digits(text) if column.type in (*types.INTEGER_BITS, "numeric") else text
+
+
+def _digits(tables: Tables, column: Column) -> Digits:
+    text = "CASE WHEN {0} THEN '1' WHEN NOT {0} THEN '0' END" if column.type == "bool" else "{0}::text"
+    return Digits(sql.SQL(text).format(tables.column(column)))
 
 
 def _mine(name: Composable, request: Request) -> Composable:

@@ -19,6 +19,14 @@ PAGES_PER_RANGE = 64  # the server builds a range's answer a third faster while 
 RANGES_PER_QUERY = 48  # 24 MB of table, and a few MB of answer
 ROWS_PER_CHUNK = 100_000  # of a source that has no pages
 NO_PAGE = 2**32 - 2  # beyond the last page of any table
+_FROM_DIGITS = bytes.maketrans(b",?", b"\0" + NULL_TEXT)
+
+
+@dataclass(frozen=True)
+class Digits:
+    """A text that is only a number, and so can be joined with commas, in two thirds of the time."""
+
+    text: Composable
 
 
 @dataclass(frozen=True)
@@ -26,18 +34,14 @@ class Stream:
     """What to read of each row that passes `only`. All its expressions are on the table's alias `d`."""
 
     name: str
-    texts: Sequence[Composable]  # together they are the row's label, which begins with its series
+    texts: Sequence[Composable | Digits]  # together they are the row's label, which begins with its series
     day: Composable
     numbers: Mapping[str, Composable] = field(default_factory=dict)
     only: Composable = field(default_factory=lambda: sql.SQL("true"))
     placed: bool = False  # with each row's ctid
-    # The server would turn these into floats by way of text, which takes twice as long as sending that text.
-    decimals: Mapping[str, Composable] = field(default_factory=dict)
+    # Decimals and booleans, which take the server twice as long to send as floats.
+    decimals: Mapping[str, Digits] = field(default_factory=dict)
     checksum: Composable | None = None  # an integer to add up
-
-    @property
-    def all_texts(self) -> list[Composable]:
-        return [*self.texts, *(sql.SQL("{}::text").format(each) for each in self.decimals.values())]
 
 
 @dataclass(frozen=True)
@@ -101,10 +105,12 @@ class Scan:
 
         for stream in self.streams:
             only = f"FILTER (WHERE {named(stream.only)})"
-            for text in map(named, stream.all_texts):
-                packed.append(
-                    f"string_agg(coalesce(textsend({text}), '\\x{NULL_TEXT.hex()}'), '\\x00') {only}"
-                )
+            for text in (*stream.texts, *stream.decimals.values()):
+                if isinstance(text, Digits):
+                    packed.append(f"textsend(string_agg(coalesce({named(text.text)}, '?'), ',') {only})")
+                else:
+                    sent = f"coalesce(textsend({named(text)}), '\\x{NULL_TEXT.hex()}')"
+                    packed.append(f"string_agg({sent}, '\\x00') {only}")
             record = [f"date_send(coalesce({named(stream.day)}, '-infinity'))"]
             record += [
                 f"float8send(coalesce({named(each)}::float8, 'NaN'))" for each in stream.numbers.values()
@@ -120,8 +126,8 @@ class Scan:
         columns = ([part for part in column if part is not None] for column in zip(*rows, strict=True))
         pieces = []
         for stream in self.streams:
-            texts = [b"\0".join([*next(columns), b""]) for _ in stream.texts]
-            decimals = {name: b"\0".join([*next(columns), b""]) for name in stream.decimals}
+            texts = [_joined(next(columns), text) for text in stream.texts]
+            decimals = {name: _joined(next(columns), text) for name, text in stream.decimals.items()}
             place = [("page", ">u4"), ("line", ">u2")] if stream.placed else []
             layout = np.dtype([("day", ">i4"), *((name, ">f8") for name in stream.numbers), *place])
             records = np.frombuffer(b"".join(next(columns)), layout)
@@ -132,6 +138,11 @@ class Scan:
             checksum = sum(map(int, next(columns))) if stream.checksum else 0
             pieces.append(Piece(stream.name, texts, days, numbers, decimals, checksum))
         return pieces
+
+
+def _joined(parts: Sequence[bytes], text: Composable | Digits) -> bytes:
+    joined = b"\0".join([*parts, b""])
+    return joined.translate(_FROM_DIGITS) if isinstance(text, Digits) else joined
 
 
 def page_ranges(sizes: Sequence[int], pages: int) -> list[tuple[int, int]]:

@@ -24,7 +24,7 @@ def as_float(value: sql.Composable, column: Column) -> sql.Composable:
     if column.type == "numeric" and column.modifier < 0:  # one that no float can hold counts as NULL
         fits = "CASE WHEN {0} = 0 OR abs({0}) BETWEEN {1} AND {2} THEN ({0})::float8 END"
         return sql.SQL(fits).format(value, SMALLEST, LARGEST)
-    return cast(cast(value, "int") if column.type == "bool" else value, "float8")
+    return cast(value, "float8")
 
 
 def hash_of_quantity(value: sql.Composable, column: Column, seed: sql.Composable) -> sql.Composable:
