@@ -1,5 +1,6 @@
 """A throwaway PostgreSQL with synthetic weekly demand, and commands timed against it."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -14,7 +15,11 @@ from urllib.parse import quote
 
 import psycopg
 
+import forecastai
 from forecastai.db import embedded
+
+# As pip does on installing. In a checkout, PYTHONDONTWRITEBYTECODE would have every timed command compile it.
+compileall.compile_dir(Path(forecastai.__file__).parent, quiet=1)
 
 FORECASTAI = [sys.executable, "-m", "forecastai"]
 WEEKS = 156
