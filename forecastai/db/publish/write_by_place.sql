@@ -5,7 +5,7 @@ WITH due AS MATERIALIZED (
            CASE WHEN place >= 0 THEN ('(' || (place >> 16) || ',' || (place & 65535) || ')')::tid END AS at
     FROM ({decided}) s
     WHERE target IS DISTINCT FROM stored
-    ORDER BY place
+    ORDER BY place DESC  -- the pages that were read last are still in the server's cache
 ), written AS (
     UPDATE {demand} d SET {corrected_column} = coalesce(s.target::{corrected_type}, {copy})
     FROM due s

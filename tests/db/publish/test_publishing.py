@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from forecastai.db.publish.publishing import Publisher
 from forecastai.db.read import scans as scanning
+from forecastai.db.schema.tables import statement
 from tests.database import config_file
 from tests.samples import panel
 
@@ -46,3 +48,25 @@ def test_a_night_equals_a_first_run(db, tmp_path, monkeypatch, index):
         db.sql("UPDATE demand_actuals SET corrected_qty = NULL; DELETE FROM detected_outliers")
         db.run(*run)
         assert db.state() == night, change
+
+
+def test_outliers_that_change_are_found_without_a_scan_for_each_kind_of_change(db, tmp_path, monkeypatch):
+    db.sql(
+        """INSERT INTO demand_actuals
+           SELECT s, date '2020-01-06' + 7 * w, 20 + w % 3 + CASE WHEN w % 10 = 0 THEN 90 ELSE 0 END
+           FROM generate_series(1, 1000) s, generate_series(0, 49) w"""
+    )
+    plans, execute = [], Publisher._execute
+
+    def explained(self, name, **values):
+        if name == "record_outliers":
+            given = {"decided": self.decided, "own": self.extent.own, **values}
+            query = self.tables.sql(f"EXPLAIN {statement(f'publish/{name}')}", **given)
+            plans.append("\n".join(line for (line,) in self.connection.execute(query)))
+        return execute(self, name, **values)
+
+    monkeypatch.setattr(Publisher, "_execute", explained)
+    for _ in range(2):
+        db.run("--config", config_file(tmp_path, detection_method="iqr"))
+    assert plans[1].count("Seq Scan on detected_outliers") == 1
+    assert plans[1].count("Tid Scan on detected_outliers") == 2
