@@ -24,6 +24,7 @@ from forecastai.db.publish.staging import collect
 from forecastai.db.read.scans import NO_PAGE
 from forecastai.db.runs import Summary
 from forecastai.db.schema.spellings import respell_records
+from forecastai.db.schema.tables import Tables
 from forecastai.nightly.shard import Job, Outcome
 
 PLACES_AT_A_TIME = 100_000
@@ -45,7 +46,7 @@ def publish(
         judged = collect(connection, tables, job.run_id, job.series, outcome.shards, outcome.rows_staged)
         publisher = Publisher(connection, tables, judged, extent)
         applied, stale = publisher.note_overrides()
-        written, outliers = publisher.write(job.run_id, _where_loose(outcome))
+        written, outliers = publisher.write(job.run_id, _where_loose(tables, outcome))
         record_series(connection, tables, job.series, outcome.attributes)
         counts = {**asdict(written), "overrides_applied": applied, "overrides_stale": stale}
         if not (fault := check(connection, tables, extent, outcome.checksum, outliers)):
@@ -62,17 +63,20 @@ def publish(
     raise DisturbedError
 
 
-def _where_loose(outcome: Outcome) -> Iterator[Composable]:
+def _where_loose(tables: Tables, outcome: Outcome) -> Iterator[Composable]:
     """Where the shards saw rows that must get their qty."""
     places = np.sort(np.concatenate([np.empty(0, np.int64), *outcome.lapsed]))
-    places = places[places >> 16 < outcome.first_loose_page].tolist()
+    places = places[places >> 16 < outcome.first_lapsed_page].tolist()
     for start in range(0, len(places), PLACES_AT_A_TIME):
         tids = ",".join(
             f'"({place >> 16},{place & 65_535})"' for place in places[start : start + PLACES_AT_A_TIME]
         )
         yield sql.SQL("d.ctid = ANY({}::tid[])").format(f"{{{tids}}}")
-    if outcome.first_loose_page < NO_PAGE:
-        yield sql.SQL("d.ctid >= {}::tid").format(f"({outcome.first_loose_page},0)")
+    if outcome.first_lapsed_page < NO_PAGE:
+        yield sql.SQL("d.ctid >= {}::tid").format(f"({outcome.first_lapsed_page},0)")
+    if outcome.first_bare_page < outcome.first_lapsed_page:
+        bare = "d.ctid >= {first}::tid AND coalesce({corrected}, 'NaN') = 'NaN'"
+        yield tables.sql(bare, first=f"({outcome.first_bare_page},0)")
 
 
 def require_visible_outliers(connection: Connection, job: Job) -> None:

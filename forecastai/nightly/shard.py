@@ -39,6 +39,7 @@ if TYPE_CHECKING:  # these load numba, which is left until the server is reading
 MANY_LAPSED = 0.05  # of rows: past this, as after a restated load, a scan finds them faster than their places
 
 A = TypeVar("A", bound="Addable")
+R = TypeVar("R")
 Progress = Callable[[str, int, int], None]  # the phase, its steps done, and its steps in all
 
 
@@ -79,8 +80,9 @@ class Outcome:
     rows_without_key: int = 0
     rows_staged: int = 0
     checksum: int = 0  # of the demand that was read
-    # Rows that must get their qty lie from this page on, or at the places of corrections that have lapsed.
-    first_loose_page: int = NO_PAGE
+    # Where rows must get their qty: those with no figure in corrected_qty, and those whose correction lapsed.
+    first_bare_page: int = NO_PAGE
+    first_lapsed_page: int = NO_PAGE  # if they are too many to list
     lapsed: list[Ints] = field(default_factory=list)
     attributes: list[str] = field(default_factory=list)  # of each batch's series
     seconds_reading: float = 0.0
@@ -93,7 +95,8 @@ class Outcome:
         self.rows_without_key += other.rows_without_key
         self.rows_staged += other.rows_staged
         self.checksum += other.checksum
-        self.first_loose_page = min(self.first_loose_page, other.first_loose_page)
+        self.first_bare_page = min(self.first_bare_page, other.first_bare_page)
+        self.first_lapsed_page = min(self.first_lapsed_page, other.first_lapsed_page)
         self.lapsed += other.lapsed
         self.attributes += other.attributes
         self.seconds_reading = max(self.seconds_reading, other.seconds_reading)  # shards run side by side
@@ -131,7 +134,7 @@ class Shard:
         stage = Stage(connection, job.tables, job.run_id, reader.request.shard) if job.run_id else None
         threads = max(self.workers // len(reader.parts()), 1)
 
-        def on_part(part: range) -> Outcome:
+        def on_part(part: range) -> tuple[Outcome, JudgedRows | None]:
             batch, memory = reader.load(part), knowledge.memory
             assert batch.published is not None
             panel = described(batch.panel, job.settings.context)
@@ -150,16 +153,23 @@ class Shard:
                 panel, batch.events, result, job.settings.context, knowledge.periods, settling
             )
             outcome = Outcome(result.counts, census, Traces.of(settling, result, knowledge.newest, memory))
-            if stage:
-                judged, lapsed = _judged_rows(panel, result, reader.standing(part, panel))
+            if not stage:
+                return outcome, None
+            judged, lapsed = _judged_rows(panel, result, reader.standing(part, panel))
+            outcome.rows_staged = len(judged.date)
+            outcome.attributes += filter(None, [describe_series(panel)])
+            if len(lapsed) > MANY_LAPSED * len(panel.values):
+                outcome.first_lapsed_page = int(lapsed.min()) >> 16
+            else:
+                outcome.lapsed.append(lapsed)
+            return outcome, judged
+
+        def take(cleaned: tuple[Outcome, JudgedRows | None]) -> None:
+            """On this thread, so that no worker waits for the server."""
+            outcome, judged = cleaned
+            total.add(outcome)
+            if stage and judged:
                 stage.add(judged)
-                outcome.rows_staged = len(judged.date)
-                outcome.attributes += filter(None, [describe_series(panel)])
-                if len(lapsed) > MANY_LAPSED * len(panel.values):
-                    outcome.first_loose_page = int(lapsed.min()) >> 16
-                else:
-                    outcome.lapsed.append(lapsed)
-            return outcome
 
         total = Outcome(
             Counts(),
@@ -168,20 +178,14 @@ class Shard:
             shards=1,
             rows_without_key=reader.rows_without_key,
             checksum=reader.checksum,
-            first_loose_page=reader.first_bare_page,
+            first_bare_page=reader.first_bare_page,
             seconds_reading=self.seconds_reading,
         )
-        self._each("clean", on_part, total.add, [connection])
+        self._each("clean", on_part, take)
         return total
 
-    def _each(
-        self,
-        phase: str,
-        work: Callable[[range], A],
-        take: Callable[[A], None],
-        using: Sequence[Connection] = (),
-    ) -> None:
-        in_order(work, self.reader.parts(), self.workers, using, take, partial(self.progress, phase))
+    def _each(self, phase: str, work: Callable[[range], R], take: Callable[[R], None]) -> None:
+        in_order(work, self.reader.parts(), self.workers, (), take, partial(self.progress, phase))
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from threading import Lock
 
 import numpy as np
 from psycopg.sql import Composable
@@ -40,7 +39,6 @@ class Stage:
 
     def __init__(self, connection: Connection, tables: Tables, run_id: int, shard: int) -> None:
         self.connection, self.run_id, self.shard = connection, run_id, shard
-        self.lock = Lock()  # not every version of psycopg holds its own for the whole of a COPY
         self.names = [field.name for field in fields(JudgedRows)]
         columns = ", ".join(["run_id", "shard", *self.names])
         self.copy = tables.sql(f"COPY {{staging}} ({columns}) FROM STDIN (FORMAT binary)")
@@ -49,12 +47,11 @@ class Stage:
         connection.execute(tables.sql(clear, run=run_id, shard=shard))
 
     def add(self, judged: JudgedRows) -> None:
-        """Safe from several threads."""
         rows = len(judged.date)
         run, shard = np.full(rows, self.run_id, np.int64), np.full(rows, self.shard, np.int32)
         rest = [getattr(judged, name) for name in self.names[1:]]
         data = copy_binary([run, shard, postgres_days(judged.date), *rest])
-        with self.lock, self.connection.cursor().copy(self.copy) as copy:
+        with self.connection.cursor().copy(self.copy) as copy:
             copy.write(data)
 
 
