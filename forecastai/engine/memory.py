@@ -76,7 +76,8 @@ class Traces:
 
     def add(self, other: Traces) -> None:
         self.hashes += other.hashes
-        self.ledger = np.sort(np.append(self.ledger, other.ledger))[:SAMPLED]
+        both = np.append(self.ledger, other.ledger)
+        self.ledger = both[np.argsort(both["mark"])[:SAMPLED]]
         self.history = np.append(self.history, other.history)
 
     def memory(self, run_id: int, newest: int) -> Memory:
@@ -87,17 +88,17 @@ def _entries(settling: Settling, result: Result, series: Ints, newest: int) -> L
     panel, rows = settling.panel.take(series.tolist())
     counted = (panel.dates <= newest) & np.isfinite(panel.values)
     changed = (result.corrected[rows] != panel.values) & (result.method[rows] != METHODS.index("event"))
-    entries, owner = np.empty(len(series), ENTRY), np.repeat(np.arange(len(series)), panel.lengths)[counted]
+    entries, starts = np.empty(len(series), ENTRY), panel.offsets[:-1]
     entries["mark"], entries["rules"] = settling.marks[series], settling.rules[series]
-    entries["first"], qty = panel.dates[panel.offsets[:-1]], panel.values[counted]
-    for name, weights in (
-        ("rows", None),
+    entries["first"], qty = panel.dates[starts], np.where(counted, panel.values, 0)
+    for name, terms in (
+        ("rows", counted),
         ("sales", qty != 0),
         ("signs", np.sign(qty)),
-        ("logs", np.log(np.abs(np.where(qty == 0, 1, qty)))),
-        ("in_events", result.event[rows][counted] >= 0),
-        ("changed", changed[counted]),
-        ("current", panel.dates[counted] == newest),
+        ("logs", np.log(np.abs(qty) + (qty == 0))),
+        ("in_events", counted & (result.event[rows] >= 0)),
+        ("changed", counted & changed),
+        ("current", counted & (panel.dates == newest)),
     ):
-        entries[name] = np.bincount(owner, weights, len(series))
+        entries[name] = np.add.reduceat(terms, starts, dtype=float)
     return entries
