@@ -39,6 +39,17 @@ def test_old_corrections_are_neither_rewritten_nor_turned_until_judged_afresh(ni
     assert nights.db.state() == afresh
 
 
+def test_a_memory_that_cannot_be_read_is_judged_afresh(nights):
+    for _ in range(3):
+        nights.night()
+    settled = nights.db.state()
+    nights.db.sql("UPDATE forecastai_runs SET memory = substr(memory, 1, 99) WHERE memory IS NOT NULL")
+    nights.run()
+    without = nights.db.state()
+    nights.run("--afresh")
+    assert settled != without == nights.db.state()
+
+
 def test_the_newest_periods_stay_free(nights):
     def rise(rows):
         return rows.assign(qty=rows.qty.mask(rows.unique_id == "2/2", rows.qty * 5))

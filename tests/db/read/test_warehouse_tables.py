@@ -9,6 +9,7 @@ import forecastai
 from forecastai.core.settings import Context, Database
 from forecastai.db.connection import open_database
 from forecastai.db.read import reader, scans
+from forecastai.db.read.request import Request
 from forecastai.db.read.sample import read_sample
 from forecastai.db.read.series import stored_keys
 from forecastai.db.schema.tables import inspect_tables
@@ -162,6 +163,24 @@ def test_two_keys_never_share_an_id(bare, tmp_path):
     bare.sql("DELETE FROM sales WHERE item = 'b/tea'")
     assert bare.run(*config)["rows_without_key"] == 1
     assert "361 rows" in bare.ok("db", "export", tmp_path / "out.csv", *config).out
+
+
+def test_numbers_booleans_and_text_arrive_whole_with_their_nulls(bare, tmp_path):
+    bare.sql("""CREATE TABLE sales (store bigint, item text, date date, qty int, size numeric, price numeric,
+                                    promo boolean);
+                INSERT INTO sales VALUES (-9223372036854775808, '?', '2020-01-06', 1, 'NaN', -1.50, true),
+                    (7, 'a,b', '2020-01-06', 2, 0.50, NULL, false), (NULL, 'c', '2020-01-06', 3, 1, 1, true),
+                    (8, '', '2020-01-06', 4, NULL, 'Infinity', NULL)""")
+    settings = {"table": "sales", "id_column": ["store", "item"]}
+    bare.ok("db", "upgrade", "--config", config_file(tmp_path, settings))
+    request = Request(context=Context(groups=["size"], drivers=["price", "promo"]))
+    with bare.connection.transaction():
+        tables = inspect_tables(bare.connection, Database(**settings))
+        panel = reader.read_series(bare.connection, tables, request).panel
+    assert list(panel.ids) == ["-9223372036854775808/?", "7/a,b", "8/"]
+    assert panel.attributes["size"] == ["NaN", "0.50", None]
+    np.testing.assert_array_equal(panel.drivers["price"], [-1.5, np.nan, np.nan])
+    np.testing.assert_array_equal(panel.drivers["promo"], [1, 0, np.nan])
 
 
 def test_a_source_needs_only_select_and_is_never_written(bare, tmp_path):
