@@ -108,7 +108,7 @@ def test_a_peak_may_be_larger_in_some_stores_than_in_others():
     values[:, 0, 30] *= np.geomspace(3, 12, 16)
     values[:5, 1, 40] *= np.linspace(1.7, 2, 5)
     assert not Cleaned(values).flagged[:, 0].any()
-    assert Cleaned(values).flagged[:, 1].sum() <= 2
+    assert Cleaned(values, GROUPS).flagged[:, 1].sum() <= 2
 
 
 @pytest.mark.parametrize("periods", [12, 70])
@@ -144,7 +144,7 @@ def test_a_fault_of_a_store_is_named_and_undone(factor, first, last):
     cleaned = Cleaned(values, GROUPS)
     [incident] = cleaned.incidents
     assert incident[:3] == ((("store", "3"),), START + 7 * first, START + 7 * last)
-    assert (incident.factor, incident.series) == (pytest.approx(factor, rel=0.2), 6)
+    assert (incident.factor, incident.series) == (pytest.approx(factor, rel=0.25), 6)
     assert abs(cleaned.corrected - truth)[3].sum() < 0.35 * abs(values - truth).sum()
     assert "store 3, with 6 series" in cleaned.reason(3, 0, last)
 

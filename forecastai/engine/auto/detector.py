@@ -13,6 +13,7 @@ from forecastai.engine.auto.judging import Clues, Series, Verdicts, judge
 from forecastai.engine.auto.lift import Context, fit_lifts
 from forecastai.engine.auto.moved import NOTES
 from forecastai.engine.auto.swings import Swings, swings_of
+from forecastai.engine.auto.unrest import unrest_of
 from forecastai.engine.events import lifts_to_remove
 from forecastai.engine.grid import Detection, Grid
 
@@ -22,7 +23,6 @@ STOPPED = 0.3
 WIDELY_DAILY, WIDELY = 0.15, 0.6
 REGIONAL = 0.02  # this share will do on a day that is a holiday in many places
 COMMON = 0.1  # a zero that this share of the table has too is no habit of the series
-ORDINARY_REACH = 0.2  # by which the highest few peers exceed the rest, as a log, on any day
 
 
 class Fitted(NamedTuple):
@@ -41,10 +41,9 @@ def fit(grid: Grid, swings: Swings, evidence: Evidence, rules: Rules) -> Fitted:
     cycles, years, slacks = (np.take(table, grid.frequency) for table in (SEASON, YEAR, SLACK))
     shut = _shut(grid, evidence, daily)
     lift, spread = _lifts(grid, swings, evidence, rules, np.where(daily, 1, cycles), daily, shut)
-    # A regression on ordinary periods falls short of the peers' rare peaks.
-    short = np.maximum(evidence.others[0] - lift, 0) * (evidence.heard > 0) if len(evidence.others) else 0
-    reach = evidence.reach + short - ORDINARY_REACH
-    clues = Clues(np.exp(lift / 2), spread, shut, evidence.widely > COMMON, evidence.calm, reach)
+    unrest = unrest_of(evidence, lift, grid.offsets)
+    common = evidence.widely > COMMON
+    clues = Clues(np.exp(lift / 2), spread, shut, common, evidence.calm, *unrest, evidence.grouped)
 
     rises = evidence.rises[grid.offsets[1:] - 1]
     series = Series(

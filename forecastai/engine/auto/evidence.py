@@ -16,12 +16,14 @@ class Evidence(NamedTuple):
     """Per slot. Swings are logs, and 0 where nothing is known."""
 
     others: Floats  # a row of swings for each kind of related series, the peers' first
-    reach: Floats  # how far the highest few peers rose above the rest
+    reach: Floats  # the swing that the highest few peers reached
+    unrest: Floats  # how far the peers and the whole table scattered, as the log of a factor on the margin
     stopped: Floats  # the share of the peers that sold nothing, although they mostly sell
     widely: Floats  # the same share of the whole table
     rises: Floats  # how much further than usual the ordinary orders of intermittent series reach
     heard: NDArray[np.int8]  # how many peers have the period
     normal: NDArray[np.int8]  # how many of those were near their own level
+    grouped: bool = False  # groups are known, and so their incidents have been undone
 
     @property
     def calm(self) -> Flags:
@@ -30,6 +32,6 @@ class Evidence(NamedTuple):
 
     @classmethod
     def blank(cls, slots: int, rows: int = 0) -> Evidence:
-        reach, stopped, widely = np.zeros((3, slots))
+        reach, unrest, stopped, widely = np.zeros((4, slots))
         heard, normal = np.zeros((2, slots), np.int8)
-        return cls(np.zeros((rows, slots)), reach, stopped, widely, np.ones(slots), heard, normal)
+        return cls(np.zeros((rows, slots)), reach, unrest, stopped, widely, np.ones(slots), heard, normal)

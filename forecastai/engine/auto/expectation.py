@@ -12,7 +12,7 @@ from forecastai.engine.auto.smoothing import NEXT, SEASON_DRIFT, smooth
 # Memories of the level, from about 20 periods down to the two neighbours.
 LEVEL_DRIFTS = (0.002, 0.02, 0.2, 2.0)
 # A shorter memory must lower the squared error by that of this many sales, or it only chases noise.
-SHORTER_MEMORY_COST = 5.0
+SHORTER_MEMORY_COST = 3.5
 # Keeps the division by a seasonal index finite.
 SMALLEST_INDEX = 0.01
 
@@ -70,19 +70,26 @@ def _fit_season(roots: Floats, trust: Floats, cycle: int) -> tuple[Floats, float
 
 @kernel_part
 def _fit_level(roots: Floats, trust: Floats, season: Floats, count: int) -> Floats:
-    """Level times season, with the memory that best predicts each of the `count` sales from the others."""
+    """Level times season, from `count` sales. Each shorter memory counts as far as it predicts them."""
     n = len(roots)
     adjusted, weights = np.empty(n), np.empty(n)
     for t in range(n):
         # Dividing by a low index magnifies noise, so the low season says little about the level.
         adjusted[t], weights[t] = roots[t] / season[t], trust[t] * season[t] ** 2
-    best, least = adjusted, np.inf
-    for drift in LEVEL_DRIFTS:
-        fit = smooth(adjusted, weights, NEXT, drift, 1.0)
-        error = 0.0
+    level = smooth(adjusted, weights, NEXT, LEVEL_DRIFTS[0], 1.0)
+    for drift in LEVEL_DRIFTS[1:]:
+        shorter = smooth(adjusted, weights, NEXT, drift, 1.0)
+        agreement = size = error = 0.0
         for t in range(n):
-            fit[t] *= season[t]
-            error += trust[t] * (roots[t] - fit[t]) ** 2
-        if error * (1 + SHORTER_MEMORY_COST / count) < least:
-            best, least = fit, error
-    return best
+            change, miss = shorter[t] - level[t], adjusted[t] - level[t]
+            agreement += weights[t] * change * miss
+            size += weights[t] * change**2
+            error += weights[t] * miss**2
+        if agreement > 0:
+            left = max(error - agreement**2 / size, 0.0)
+            share = median3(0.0, agreement / size - SHORTER_MEMORY_COST * left / count / agreement, 1.0)
+            for t in range(n):
+                level[t] += share * (shorter[t] - level[t])
+    for t in range(n):
+        level[t] *= season[t]
+    return level

@@ -15,6 +15,7 @@ from forecastai.engine.auto.news import allow_news
 from forecastai.engine.auto.noise import DENSE, ERRATIC, find_floor, measure_noise
 from forecastai.engine.auto.promotions import largest_promotion
 from forecastai.engine.auto.recurrence import Calendar, allow_recurrence, without_chance_matches
+from forecastai.engine.auto.unrest import Unrest, find_record
 from forecastai.engine.auto.zeros import read_zeros
 
 # A screen by the running median, a fit without its suspects, and a fit without that one's.
@@ -53,7 +54,10 @@ class Clues(NamedTuple):
     shut: Flags  # a zero is real
     common: Flags  # a zero is no habit of this series
     calm: Flags  # most peers were normal
-    reach: Floats  # a log by which some peers rose beyond the rest, if above 0
+    unrest: Floats  # this and the next two are an Unrest
+    heard: Flags
+    reach: Floats
+    grouped: bool  # faults of groups have been undone
 
 
 class Verdicts(NamedTuple):
@@ -99,7 +103,8 @@ def judge(
         line = median_line(roots, lift, sales)
         fit = Fit(line, line, np.ones(n), lift, 0.0)
         calendar = without_chance_matches(calendar, roots, line)
-        changed = True
+        unrest = Unrest(clues.unrest[part], clues.heard[part], clues.reach[part])
+        changed, record = True, find_record(roots, sales)
         for turn in range(ROUNDS):
             if changed:  # else the last round's fit stands
                 if turn:
@@ -115,13 +120,15 @@ def judge(
                     caution,
                     GAP if turn else FIRST_GAP,
                 )
-                margins = find_margins(fit.sizes, noise, selling, floor, caution, series.rises[i])
+                margins = find_margins(
+                    roots, fit, noise, selling, floor, caution, series.rises[i], unrest, record, clues.grouped
+                )
             last, erratic = turn == ROUNDS - 1, selling.share > DENSE and noise.usual >= ERRATIC
             promotion = (
                 largest_promotion(roots, lift, fit.season, sales, calendar.year) if last and erratic else 0.0
             )
             room = width if last else EARLY_WIDTH
-            low, high = find_bounds(fit, margins, selling.due, clues.reach[part], promotion, room)
+            low, high = find_bounds(fit, margins, selling.due, unrest.heard, promotion, room)
             doubt_runs(roots, fit.line, low)
             before = repeats
             repeats = allow_recurrence(

@@ -21,12 +21,12 @@ FOLLOWS_PEERS, FOLLOWS_GROUP, RELATED_PRIOR = 0.5, 0.3, 0.28
 OWN_PRIOR = 1.0  # a driver's whole range, or an event, may well multiply sales by e
 DRIVER_REACH = 4.0  # deviations: a price beyond that is a typing error
 MOST_KINDS = 6  # of event in one series; further kinds share the last one's lift
-LIFT_DOUBT = 0.25  # a lift is right to within this share of itself
+LIFT_DOUBT = 0.15  # a lift is right to within this share of itself
 # Events of one kind differ by about this log, which counts as two of them beside those that were seen.
 EVENT_DOUBT = 0.3
 CLOSING = 0.2  # a kind of event with this share of stops is one that closes
 # With no peers to go by, a holiday and the days around it may sell up to about four times the usual.
-HOLIDAY_DOUBT = 0.6
+HOLIDAY_DOUBT = 0.75
 DAYS_BEFORE, DAYS_AFTER = 2, 1
 
 

@@ -11,7 +11,7 @@ from forecastai.engine.auto.smoothing import NEXT, TIE, smooth
 from forecastai.engine.auto.zeros import Selling
 
 # Roots even out the noise of counts. Noise in proportion to the level still grows, so peaks get more room.
-GROWTH = 0.25
+GROWTH = 0.5
 # Faults are rare: so many of the largest residuals start outside the estimate of the noise.
 FEW_FAULTS = 3
 FAULT_RATE = 0.02
@@ -28,7 +28,7 @@ ERRATIC = 0.22
 # A steady series' noise is averaged with its movement from sale to sale, over about 5 periods each way.
 MOVEMENT_DRIFT = 0.04
 NOISE_PER_MOVE = 0.65  # 0.89 for normal noise; real series also move with their level and season
-MOST_MOVEMENT = 2.0  # times the noise: a strong season is movement, but no surprise
+MOST_MOVEMENT = 1.5  # times the noise: a strong season is movement, but no surprise
 # Counts vary by about 0.8 of the smallest sale or change, which is one piece or pack. A root moves by half.
 PIECE = 0.4
 # A series that hardly ever differs from one value is no small count: its floor is 8%, plus how often it does.

@@ -18,6 +18,7 @@ SEASON_SHARE, OCCASION_SHARE = 0.5, 0.75
 GROSS = 3.16  # in roots: 10 times the level
 CROWDED = 0.04
 OFTEN = 0.5  # where three other times show a peak, they need go only this share of the way to the bound
+PEAK_ROOM = 1.25  # times the margin: a peak differs from year to year by more than an ordinary period does
 NONE = NEXT - NEXT  # as a plain 0 it would have numba compile a second copy of each kernel that takes it
 
 Echoes = tuple[float, float, float]  # what at least one, two and three other times came to
@@ -82,7 +83,7 @@ def allow_recurrence(
         # A lost period is repaired to a peak only if that falls on this very period.
         once, twice, thrice = recurring(ratios, t, exact if low else calendar, occasions, 1.0)
         if max((twice * plain[t] - line) / ROOM, (thrice * plain[t] - line) / OFTEN) > rise:
-            repeats[t] = twice * plain[t]
+            repeats[t], rise = twice * plain[t], PEAK_ROOM * rise
         elif once * plain[t] - line > ROOM * rise and not low:
             repeats[t] = -1.0  # what one other time shows may be another fault: it is not expected
         if repeats[t]:

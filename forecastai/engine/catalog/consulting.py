@@ -39,6 +39,7 @@ def judge(grid: Grid, panel: Panel, rules: Rules, catalog: Catalog) -> Detection
     swings, evidence = _hear(repaired, panel, overlaps, scopes)
     if len(scopes) > 1:  # lost feeds have been undone, so a zero that many still have is a closing day
         np.maximum(evidence.stopped, evidence.widely > 0, out=evidence.stopped)
+        evidence = evidence._replace(grouped=True)
     found = fit(repaired, swings, evidence, rules).found
     alone = np.flatnonzero(found.flagged & evidence.calm)
     notes = dict(

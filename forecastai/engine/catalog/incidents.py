@@ -36,6 +36,8 @@ GROSS_RISE = 7.0  # times: no feast lifts a whole group so far
 # products with promotions and seasons of their own.
 SURGES_A_PERIOD = 0.08
 SURGES_A_CELL = 0.003
+PROMOTIONS_A_PERIOD = 0.05  # the same for one group, since a few products surge too seldom between them
+SHOWN = 0.5  # the share of a jump that the members' median swing must show, where the pulse may mislead
 FEW_CELLS = 8.5  # a deviation measured on few may be too low by chance, as in Student's t
 POOL = 60  # periods: the weight of all groups in the deviation of each
 FEW_GROUPS = 5  # of so few, one is much of the table
@@ -104,12 +106,14 @@ def find_jumps(
     z = _in_own_deviations(z, pulse.error)
     if shared is None:
         possible = _possible_for_table(pulse, move, lost, alike, gross, days, daily)
-        large = np.abs(move) > SMALLEST_OF_ALL
+        # A few members that sell a hundred times the usual can lift the pulse, so most must have risen.
+        large = (np.abs(move) > SMALLEST_OF_ALL) & ((move < 0) | (pulse.swing / move > SHOWN))
     else:
-        possible, large = alike | lost, (move > LEAST_RISE) | (move < -LEAST_FALL)
+        possible = (alike & ~_promoted(pulse, shared)) | lost
+        large = (move > LEAST_RISE) | (move < -LEAST_FALL)
         z /= np.where(lost, 1, np.hypot(1, SHARED_DOUBT * shared[:, None] * z / move))
     if 1 < len(pulses) < FEW_GROUPS:  # the others then look wrong beside the one that failed
-        large &= pulse.swing / move > 0.5
+        large &= pulse.swing / move > SHOWN
     z = np.nan_to_num(np.where(possible, z, 0))
     # A closure may begin or end within a period.
     partial = (move < 0) & _beside_two(lost if daily else lost | np.isnan(pulse.move))
@@ -177,6 +181,13 @@ def _surge_often(move: NDArray, z: NDArray, error: NDArray) -> bool:
     surges = (move > max(0.35, 4 * quantile(error.ravel()[:, None], 0.5)[0])) & (z > 3)
     allowed = 2 + SURGES_A_PERIOD * len(move) + SURGES_A_CELL * np.count_nonzero(~np.isnan(move))
     return bool(np.count_nonzero(surges[1:] & ~surges[:-1]) > allowed)
+
+
+def _promoted(pulse: Pulse, shared: NDArray) -> Flags:
+    """The groups that often rise far above the table, even if their drivers explain it."""
+    high = pulse.swing - shared[:, None] > np.maximum(LEAST_RISE, 2 * quantile(pulse.error, 0.5))
+    periods = np.count_nonzero(~np.isnan(pulse.swing), axis=0)
+    return np.count_nonzero(high[1:] & ~high[:-1], axis=0) > 2 + PROMOTIONS_A_PERIOD * periods
 
 
 def _in_own_deviations(z: NDArray, error: NDArray) -> NDArray:

@@ -95,9 +95,9 @@ class _Draft:
     def hear_table(self) -> None:
         if len(self.table.get("marks", ())) > FEWEST_PEERS:
             self.days = self.span.days(self.table["days"])
-            pulse = pulse_of(
-                self.table["ratio"], self.table["noise"], self.table["level"], self.table["ratio"]
-            )
+            ratio = self.table["ratio"]
+            swings = np.log(np.where(ratio > 0, ratio, np.nan), dtype=np.float32)
+            pulse = pulse_of(ratio, self.table["noise"], self.table["level"], swings)
             jumps = find_jumps([pulse], self.span.frequency, self.days, None)
             self.incidents += [self._incident((), self.survey.series, jump) for jump in jumps]
             _repair(self.sample, self.incidents)

@@ -15,6 +15,13 @@ def middles(matrix: NDArray, fewest: int) -> NDArray:
     return np.where(count >= fewest, [_at(ranked, count / 2 - 1), _at(ranked, count / 2)], 0)
 
 
+def surges(matrix: NDArray) -> NDArray:
+    """How far the highest tenth lies above the median. It is at least three values, to outvote a fault."""
+    ranked, count = _ranked(matrix)
+    top = _at(ranked, np.minimum(0.9 * count - 1, count - 3))
+    return np.fmax(top - _at(ranked, (count - 1) / 2), 0, dtype=float)
+
+
 def middle_of_others(low: NDArray, high: NDArray, own: NDArray) -> NDArray:
     """From the two `middles`, the median without `own`, so that no value vouches for itself."""
     return np.minimum(np.maximum(low + high - own, low), high)

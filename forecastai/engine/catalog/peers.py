@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.evidence import FEWEST_PEERS, Evidence
+from forecastai.engine.catalog.middles import surges
 from forecastai.engine.catalog.spans import Overlap
 
 Shorts = NDArray[np.int16]
@@ -28,12 +29,19 @@ STEP = 1.7  # their root mean square
 BEYOND_LUCK = 1.1  # times the likeness that the third best of unrelated series would have
 NORMAL = 0.3  # a peer is called normal within this swing
 FEW = 3  # so many peers that went far show how far a series may go
+# Unrest for each unit of the peers' mean distance from their middle, and of the whole table's surge.
+SCATTER, SURGE = 1.75, 0.57
+FAR_PEER = 1.0  # as a log: one faulty peer adds no more than this to that distance
+# With no peers, a surge counts only where it is this far beyond the table's usual one, and then in full.
+UNUSUAL_SURGE = 0.35
 
 
 class Sample(NamedTuple):
     swings: Shorts  # by series and period
     steps: Shorts  # by period and series
     stopped: Floats  # per period: the share of the series that stopped, if unusually many did
+    surge: Floats  # per period: how far the highest tenth of the series lay above the middle
+    unusual: Floats  # the part of that which chance does not bring
 
 
 def packed(swings: Floats) -> Shorts:
@@ -47,14 +55,15 @@ def unpacked(swings: Shorts) -> NDArray[np.float32]:
 
 
 def sample_of(swings: Shorts) -> Sample:
-    steps = np.empty_like(swings)
-    _in_steps(
-        unpacked(swings).astype(float).ravel(), np.arange(len(swings) + 1) * swings.shape[1], steps.ravel()
-    )
+    steps, logs = np.empty_like(swings), unpacked(swings)
+    _in_steps(logs.astype(float).ravel(), np.arange(len(swings) + 1) * swings.shape[1], steps.ravel())
     stops = np.count_nonzero(swings == STOP, axis=0)
     stopped = stops * (stops >= FEWEST_PEERS) / np.maximum(np.count_nonzero(swings <= STOP, axis=0), 1)
     stopped[stopped < 2 * np.median(stopped)] = 0  # no more than on any day
-    return Sample(swings, np.ascontiguousarray(steps.T), stopped)
+    surge = surges(logs)
+    usual = np.median(surge[surge > 0]) if surge.any() else 0.0
+    unusual = np.maximum(surge - usual - UNUSUAL_SURGE, 0)
+    return Sample(swings, np.ascontiguousarray(steps.T), stopped, surge, unusual)
 
 
 def consult(
@@ -122,6 +131,7 @@ def _consult(
         for t in range(n):
             squares += steps[done + t] * steps[done + t]
             evidence.stopped[starts[i] + t] = evidence.widely[starts[i] + t] = sample.stopped[column + t]
+            evidence.unrest[starts[i] + t] = sample.unusual[column + t]
         done += n
         for m in range(size):
             total[m] = -STOP if theirs[m] == own[i] else total[m]
@@ -144,7 +154,7 @@ def _consult(
                 row, into = sample.swings[candidates[peers[k]] if close else 0], ranked[k]
                 for t in range(begin, end):
                     into[t] = row[column + t] if close else UNKNOWN
-        _sum_up(ranked, starts[i], evidence)
+        _sum_up(ranked, sample.surge[column:], starts[i], evidence)
 
 
 @kernel_part
@@ -173,7 +183,7 @@ def _highest(scores: Shorts, chosen: Ints) -> int:
 
 
 @kernel_part
-def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
+def _sum_up(peers: Shorts, surge: Floats, start: int, evidence: Evidence) -> None:
     """Write what the `peers`, one a row, did in each period to the slots from `start` on."""
     n = peers.shape[1]
     sales, heard, normal = np.zeros(n, np.int16), evidence.heard[start:], evidence.normal[start:]
@@ -190,6 +200,7 @@ def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
             normal[t] += -int(NORMAL * UNIT) < row[t] < int(NORMAL * UNIT)
     for t in range(n):
         slot, count = start + t, sales[t] + 0
+        scatter = 0.0
         if heard[t] >= FEWEST_PEERS:
             evidence.stopped[slot] = 1 - count / heard[t]
         if count >= FEWEST_PEERS:
@@ -197,4 +208,9 @@ def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
             for k in range(cut, count - cut):
                 inner += peers[k, t]
             evidence.others[0, slot] = middle = inner / (UNIT * (count - 2 * cut))
-            evidence.reach[slot] = peers[max(count - FEW, count // 2), t] / UNIT - middle
+            evidence.reach[slot] = peers[max(count - FEW, count // 2), t] / UNIT
+            for k in range(count):
+                scatter += min(abs(peers[k, t] * (1 / UNIT) - middle), FAR_PEER)
+            scatter /= count
+        if heard[t]:
+            evidence.unrest[slot] = SCATTER * scatter + SURGE * surge[t]
