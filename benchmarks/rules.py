@@ -10,6 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 from math import inf
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 RULES: dict[str, dict[str, float]] = {
     "none": {},
@@ -22,14 +24,28 @@ RULES: dict[str, dict[str, float]] = {
     "presumed lift": {"FOLLOWS_PEERS": 0, "FOLLOWS_GROUP": 0},
     "useless drivers": {"USELESS": inf},
     "runs of low sales": {"RUN": 1},
-    "reach of peers": {"REACH": 0},
+    "reach of peers": {"FOLLOWS": 0},
+    "quiet periods": {"QUIET": 0.6},
+    "scatter of peers": {"SCATTER": 0},
+    "own unrest": {"OWN_UNREST": 0},
+    "surges of the table": {"SURGE": 0},
+    "surges without peers": {"UNUSUAL_SURGE": inf},
+    "aftermath": {"AFTERMATH": 0},
+    "local rises": {"LOCAL_RISE": 0},
+    "records": {"RECORD": 0},
+    "high neighbours": {"BESIDE": 0, "BESIDE_ALONE": 0},
+    "shorter memories": {"SHORTER_MEMORY_COST": inf},
     "shared zeros": {"REGIONAL": inf},
     "lumpy orders": {"LUMPY": inf},
     "incidents": {"SURE": inf, "SURE_TWICE": inf},
     "members alike": {"ALIKE": inf, "ALIKE_OF_ALL": inf},
     "surging groups": {"SURGES_A_PERIOD": inf},
+    "promoted groups": {"FEW_PROMOTIONS": inf},
+    "most members show it": {"SHOWN": -inf},
+    "largest miss of a member": {"LARGEST_MISS": 1e9},
     "recurring incidents": {"ECHO": inf},
     "recurrence": {"WITNESSES": 0},
+    "room of recurring peaks": {"PEAK_ROOM": 1},
     "chance matches": {"CROWDED": inf},
     "undeclared promotions": {"PERSISTENT": inf},
     "news": {"NEWS": 1},
@@ -45,9 +61,12 @@ RULES: dict[str, dict[str, float]] = {
 
 
 def score_without(rule: str, folder: Path, bare: bool, seeds: list[int]) -> dict[str, float]:
-    from forecastai.core import jit
+    # Before any kernel is defined, so that the usual cache is neither used nor spoiled.
+    with TemporaryDirectory() as cache, patch("platformdirs.user_cache_path", return_value=Path(cache)):
+        return _score_without(rule, folder, bare, seeds)
 
-    jit._CACHE = None  # before any kernel is defined, so that the cache is neither used nor spoiled
+
+def _score_without(rule: str, folder: Path, bare: bool, seeds: list[int]) -> dict[str, float]:
     from benchmarks import scoring
 
     model = [module for name, module in sys.modules.items() if name.startswith("forecastai.engine.")]

@@ -131,6 +131,15 @@ def test_a_fault_is_put_right(name, freq):
     np.testing.assert_allclose(out.corrected_qty[at], mean[at], rtol=0.15)
 
 
+def test_the_expectation_blends_the_long_run_with_the_neighbours():
+    rng, swing = np.random.default_rng(0), np.zeros(3000)
+    for t in range(1, 3000):
+        swing[t] = 0.45 * swing[t - 1] + rng.normal(0, 0.1)
+    values = 1000 * np.exp(swing)
+    best = 1000 * np.exp(0.45 / (1 + 0.45**2) * (np.roll(swing, 1) + np.roll(swing, -1)))
+    assert abs(clean(values, "D").expected - values).mean() < 1.03 * abs(best - values).mean()
+
+
 def test_the_shortest_history_is_judged():
     assert flags([21, 19, 22, 200, 18, 20]) == [3]
 

@@ -149,6 +149,18 @@ def test_a_fault_of_a_store_is_named_and_undone(factor, first, last):
     assert "store 3, with 6 series" in cleaned.reason(3, 0, last)
 
 
+def test_a_doubled_store_does_not_hide_in_the_noise_that_it_makes_in_a_short_history():
+    values = sales(40, 5, 14, noise=0.25, shared=0)
+    values[::10, :, 3:11:2] *= 1 + 1.2 * np.eye(4)[:, None]
+    assert len(Cleaned(values, GROUPS, step=28).incidents) >= 3
+
+
+def test_most_part_loads_are_found_in_a_few_noisy_members_that_always_sell():
+    values = sales(30, 4, 200, noise=0.27, shared=0)
+    values[np.arange(30), :, 10 + 6 * np.arange(30)] *= 0.4
+    assert len(Cleaned(values, GROUPS).incidents) >= 21
+
+
 def test_members_that_an_incident_spared_are_left_alone():
     values = sales(items=12)
     values[2, :10, 30] *= 4
@@ -227,6 +239,22 @@ def test_real_moves_of_a_group_are_no_incidents(change):
     values = sales(shared=0.08)
     change(values)
     assert not Cleaned(values, GROUPS).incidents
+
+
+def test_a_promotion_beyond_its_price_is_no_incident_in_a_table_of_few_products():
+    values, price = sales(4, 3, 120, shared=0.05), np.ones((4, 3, 120))
+    price[:, 0, 3::8] = 0.6
+    values *= price**-2
+    values[:, 0, 59] *= 3
+    panel = replace(table(values), drivers={"price": price.ravel()})
+    settings = load_settings({"context": {**GROUPS["context"], "drivers": ["price"]}})
+    assert not learn(OnePanel(panel), settings, TODAY).incidents
+
+
+def test_a_rush_on_one_product_is_no_fault_of_an_erratic_table():
+    values = sales(4, 3, 120, noise=0.2, shared=1.0)
+    values[:, 0, 33] *= 300
+    assert not Cleaned(values).incidents
 
 
 def test_a_zero_is_real_when_others_close_too_but_not_in_one_store_alone():

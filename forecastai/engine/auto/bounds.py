@@ -9,7 +9,7 @@ from forecastai.core.panel import Flags, Floats
 from forecastai.engine.auto.expectation import Fit
 from forecastai.engine.auto.medians import median3
 from forecastai.engine.auto.noise import DENSE, PIECE, Floor, Noise, least_deviation
-from forecastai.engine.auto.unrest import Unrest, rise_among_peers
+from forecastai.engine.auto.unrest import Unrest, quiet_share, rise_among_peers
 from forecastai.engine.auto.zeros import Selling
 
 RISE = 3.6  # deviations to the upper bound
@@ -59,7 +59,7 @@ def find_margins(
     # A short series has seen even less of its tails than of its noise.
     skew = 1 + SKEW * caution**4 * min((noise.usual / SKEWED) ** 2, 1.0)
     rises = caution * (RISE * skew if dense else SPARSE_RISE * lumpy)
-    falls = FALL * (1 + STOP_HABIT * selling.stop_rate)
+    falls, quiet = FALL * (1 + STOP_HABIT * selling.stop_rate), quiet_share(noise.usual)
     counts = np.sqrt(floor.piece / PIECE) / 2  # the deviation of a Poisson count, in roots
     rise, fall, plain_fall = np.empty(len(sizes)), np.empty(len(sizes)), np.empty(len(sizes))
     for t in range(len(sizes)):
@@ -70,11 +70,11 @@ def find_margins(
         after = roots[t + 1] / line[t + 1] if t + 1 < len(sizes) else 0.0
         beside = median3(0.0, size * (before - 1), own) + median3(0.0, size * (after - 1), own)
         if unrest.heard[t]:
-            room = rise_among_peers(own, size, record, selling.share, times, unrest.reach[t])
+            room = rise_among_peers(own, quiet * times, size, record, unrest.reach[t])
             room += BESIDE * grouped * beside
         else:
             room = np.sqrt((times * own) ** 2 + (SMALLEST_RISE * size) ** 2) + BESIDE_ALONE * dense * beside
-        rise[t] = min(room, times * lumpy * noise.leap * max(size, 1.0))
+        rise[t] = min(room, max(times, 1.0) * lumpy * noise.leap * max(size, 1.0))
         plain_fall[t] = falls * max(min(noise.deviation[t], noise.usual), least)
         own = falls * caution * noise.deviation[t]
         eased = max(own * size / (size + EASED * own), min(own, falls * caution * counts))

@@ -17,7 +17,8 @@ class Evidence(NamedTuple):
 
     others: Floats  # a row of swings for each kind of related series, the peers' first
     reach: Floats  # the swing that the highest few peers reached
-    unrest: Floats  # how far the peers and the whole table scattered, as the log of a factor on the margin
+    scatter: Floats  # the peers' mean distance from their middle
+    surge: Floats  # how far the highest tenth of the whole table lay above its middle
     stopped: Floats  # the share of the peers that sold nothing, although they mostly sell
     widely: Floats  # the same share of the whole table
     rises: Floats  # how much further than usual the ordinary orders of intermittent series reach
@@ -32,6 +33,8 @@ class Evidence(NamedTuple):
 
     @classmethod
     def blank(cls, slots: int, rows: int = 0) -> Evidence:
-        reach, unrest, stopped, widely = np.zeros((4, slots))
+        reach, scatter, surge, stopped, widely = np.zeros((5, slots))
         heard, normal = np.zeros((2, slots), np.int8)
-        return cls(np.zeros((rows, slots)), reach, unrest, stopped, widely, np.ones(slots), heard, normal)
+        return cls(
+            np.zeros((rows, slots)), reach, scatter, surge, stopped, widely, np.ones(slots), heard, normal
+        )

@@ -13,6 +13,7 @@ from forecastai.core.frequency import DAYS, SEASON, SLACK, YEAR
 from forecastai.core.panel import Days, Flags
 from forecastai.engine.auto.evidence import FEWEST_PEERS
 from forecastai.engine.auto.feasts import Calendar, festive, occasions
+from forecastai.engine.auto.noise import DENSE
 from forecastai.engine.auto.recurrence import recurring
 from forecastai.engine.auto.zeros import FEW_STOPS, LONGEST_GAP, STOP_RATE
 from forecastai.engine.catalog.middles import middle_of_others, middles, quantile
@@ -36,7 +37,8 @@ GROSS_RISE = 7.0  # times: no feast lifts a whole group so far
 # products with promotions and seasons of their own.
 SURGES_A_PERIOD = 0.08
 SURGES_A_CELL = 0.003
-PROMOTIONS_A_PERIOD = 0.05  # the same for one group, since a few products surge too seldom between them
+# A few products surge too seldom between them, so each is also judged alone. A season brings a few surges.
+FEW_PROMOTIONS, PROMOTIONS_A_PERIOD = 4.0, 0.05
 SHOWN = 0.5  # the share of a jump that the members' median swing must show, where the pulse may mislead
 FEW_CELLS = 8.5  # a deviation measured on few may be too low by chance, as in Student's t
 POOL = 60  # periods: the weight of all groups in the deviation of each
@@ -94,9 +96,11 @@ def find_jumps(
     pulse = Pulse(*(np.array(each, np.float32).T for each in zip(*pulses, strict=True)))  # a column a group
     lost, daily = pulse.move < np.log(LOST), frequency in DAYS
     move = _against_others(_against_own_level(pulse, LONGEST * (1 + daily)), lost)
-    # A fall is measured by its deviance as a count, which stays finite for a lost feed.
-    fall = np.where(lost, 1, 1 + np.exp(move) * (move - 1))
-    z = np.where((move > 0) & ~lost, move, -np.sqrt(2 * np.abs(fall) + 0 * move)) / pulse.error
+    # A fall is measured by its deviance as a count, which stays finite for a lost feed. That understates it
+    # for a group whose members always sell, as its log overstates it, so that gets the mean of the two.
+    fall = -np.sqrt(2 * np.abs(np.where(lost, 1, 1 + np.exp(move) * (move - 1))) + 0 * move)
+    dense = np.nansum(pulse.selling, 0) > DENSE * np.count_nonzero(pulse.selling > 0, axis=0)
+    z = np.select([lost, move > 0, dense & (shared is not None)], [fall, move, (fall + move) / 2], fall) / pulse.error
     if not np.isfinite(z).any():
         return []
     usual_misfit = ALIKE_OF_ALL if shared is None else ALIKE
@@ -187,7 +191,7 @@ def _promoted(pulse: Pulse, shared: NDArray) -> Flags:
     """The groups that often rise far above the table, even if their drivers explain it."""
     high = pulse.swing - shared[:, None] > np.maximum(LEAST_RISE, 2 * quantile(pulse.error, 0.5))
     periods = np.count_nonzero(~np.isnan(pulse.swing), axis=0)
-    return np.count_nonzero(high[1:] & ~high[:-1], axis=0) > 2 + PROMOTIONS_A_PERIOD * periods
+    return np.count_nonzero(high[1:] & ~high[:-1], axis=0) > FEW_PROMOTIONS + PROMOTIONS_A_PERIOD * periods
 
 
 def _in_own_deviations(z: NDArray, error: NDArray) -> NDArray:

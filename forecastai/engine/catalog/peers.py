@@ -29,11 +29,7 @@ STEP = 1.7  # their root mean square
 BEYOND_LUCK = 1.1  # times the likeness that the third best of unrelated series would have
 NORMAL = 0.3  # a peer is called normal within this swing
 FEW = 3  # so many peers that went far show how far a series may go
-# Unrest for each unit of the peers' mean distance from their middle, and of the whole table's surge.
-SCATTER, SURGE = 1.75, 0.57
-FAR_PEER = 1.0  # as a log: one faulty peer adds no more than this to that distance
-# With no peers, a surge counts only where it is this far beyond the table's usual one, and then in full.
-UNUSUAL_SURGE = 0.35
+FAR_PEER = 1.0  # as a log: a faulty peer counts as no further than this from the others
 
 
 class Sample(NamedTuple):
@@ -41,7 +37,6 @@ class Sample(NamedTuple):
     steps: Shorts  # by period and series
     stopped: Floats  # per period: the share of the series that stopped, if unusually many did
     surge: Floats  # per period: how far the highest tenth of the series lay above the middle
-    unusual: Floats  # the part of that which chance does not bring
 
 
 def packed(swings: Floats) -> Shorts:
@@ -60,10 +55,7 @@ def sample_of(swings: Shorts) -> Sample:
     stops = np.count_nonzero(swings == STOP, axis=0)
     stopped = stops * (stops >= FEWEST_PEERS) / np.maximum(np.count_nonzero(swings <= STOP, axis=0), 1)
     stopped[stopped < 2 * np.median(stopped)] = 0  # no more than on any day
-    surge = surges(logs)
-    usual = np.median(surge[surge > 0]) if surge.any() else 0.0
-    unusual = np.maximum(surge - usual - UNUSUAL_SURGE, 0)
-    return Sample(swings, np.ascontiguousarray(steps.T), stopped, surge, unusual)
+    return Sample(swings, np.ascontiguousarray(steps.T), stopped, surges(logs))
 
 
 def consult(
@@ -131,7 +123,7 @@ def _consult(
         for t in range(n):
             squares += steps[done + t] * steps[done + t]
             evidence.stopped[starts[i] + t] = evidence.widely[starts[i] + t] = sample.stopped[column + t]
-            evidence.unrest[starts[i] + t] = sample.unusual[column + t]
+            evidence.surge[starts[i] + t] = sample.surge[column + t]
         done += n
         for m in range(size):
             total[m] = -STOP if theirs[m] == own[i] else total[m]
@@ -154,7 +146,7 @@ def _consult(
                 row, into = sample.swings[candidates[peers[k]] if close else 0], ranked[k]
                 for t in range(begin, end):
                     into[t] = row[column + t] if close else UNKNOWN
-        _sum_up(ranked, sample.surge[column:], starts[i], evidence)
+        _sum_up(ranked, starts[i], evidence)
 
 
 @kernel_part
@@ -183,7 +175,7 @@ def _highest(scores: Shorts, chosen: Ints) -> int:
 
 
 @kernel_part
-def _sum_up(peers: Shorts, surge: Floats, start: int, evidence: Evidence) -> None:
+def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
     """Write what the `peers`, one a row, did in each period to the slots from `start` on."""
     n = peers.shape[1]
     sales, heard, normal = np.zeros(n, np.int16), evidence.heard[start:], evidence.normal[start:]
@@ -200,7 +192,6 @@ def _sum_up(peers: Shorts, surge: Floats, start: int, evidence: Evidence) -> Non
             normal[t] += -int(NORMAL * UNIT) < row[t] < int(NORMAL * UNIT)
     for t in range(n):
         slot, count = start + t, sales[t] + 0
-        scatter = 0.0
         if heard[t] >= FEWEST_PEERS:
             evidence.stopped[slot] = 1 - count / heard[t]
         if count >= FEWEST_PEERS:
@@ -209,8 +200,7 @@ def _sum_up(peers: Shorts, surge: Floats, start: int, evidence: Evidence) -> Non
                 inner += peers[k, t]
             evidence.others[0, slot] = middle = inner / (UNIT * (count - 2 * cut))
             evidence.reach[slot] = peers[max(count - FEW, count // 2), t] / UNIT
+            scatter = 0.0
             for k in range(count):
                 scatter += min(abs(peers[k, t] * (1 / UNIT) - middle), FAR_PEER)
-            scatter /= count
-        if heard[t]:
-            evidence.unrest[slot] = SCATTER * scatter + SURGE * surge[t]
+            evidence.scatter[slot] = scatter / (count - 1)

@@ -33,6 +33,7 @@ MARKS = 2.0**63
 TABLE_WITNESSES = 96  # series that speak for the whole table
 USUAL_DRIFT = 0.01  # a witness's usual size remembers about 10 periods each way
 LEAST_NOISE = 0.02
+LARGEST_MISS = 7.0  # times the mean squared miss, so that one period of a fault does not hide the next
 
 Testimony = dict[str, NDArray]  # by name, an array with a row for each series
 
@@ -203,11 +204,19 @@ def _against_usual(offsets: Ints, flagged: Flags, ratio: Floats, noise: Floats, 
                 total += sales[t]
                 count += 1
         usual, mean = smooth(sales, weight, NEXT, USUAL_DRIFT, np.nan), total / count
+        misses = np.zeros(n)
         for t in range(n):
             usual[t] = max(usual[t] / mean, 0.01)
             if weight[t]:
-                squares += weight[t] * min((sales[t] / mean - usual[t]) ** 2 / usual[t], 25.0)
+                misses[t] = weight[t] * min((sales[t] / mean - usual[t]) ** 2 / usual[t], 25.0)
+                squares += misses[t]
+        most, squares = LARGEST_MISS * squares / count, 0.0
         for t in range(n):
+            misses[t] = min(misses[t], most)
+            squares += misses[t]
+        for t in range(n):
+            # Without the period itself, or in a short history a fault would hide in the noise that it made.
+            variance = max(squares - misses[t], 0.0) / max(count - (weight[t] > 0), 1.0)
             ratio[start + t] /= mean * usual[t]
-            noise[start + t] *= max(np.sqrt(squares / count / usual[t]), LEAST_NOISE)  # as that of counts
+            noise[start + t] *= max(np.sqrt(variance / usual[t]), LEAST_NOISE)  # as that of counts
             level[start + t] = usual[t]
