@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.engine.test_catalog import GROUPS, Cleaned, sales
+from tests.engine.stores import GROUPS, Cleaned, sales
 
 
 def test_a_rise_has_more_room_in_a_week_in_which_peers_scatter():

@@ -1,6 +1,5 @@
 """What `auto` learns from the other series of a synthetic table of stores and items."""
 
-import datetime as dt
 import pickle
 from dataclasses import dataclass, replace
 
@@ -10,47 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastai.core.config_file import load_settings
-from forecastai.core.panel import Panel, by_day, to_day
+from forecastai.core.panel import Panel, by_day
 from forecastai.engine.catalog import learning
 from forecastai.engine.catalog.batches import OnePanel
 from forecastai.engine.catalog.catalog import Catalog
 from forecastai.engine.catalog.learning import learn
 from forecastai.engine.catalog.middles import middle_of_others, middles
 from forecastai.engine.catalog.peers import _highest
+from forecastai.engine.catalog.witnesses import _against_usual
 from forecastai.engine.cleaning import clean_panel
+from tests.engine.stores import GROUPS, START, TODAY, Cleaned, sales, table
 from tests.grids import awkward_series, seeded
-
-TODAY, START = dt.date(2030, 1, 1), to_day(dt.date(2021, 1, 4))
-GROUPS = {"context": {"groups": ["store", "item"]}}
-
-
-def sales(stores=8, items=6, periods=70, noise=0.06, shared=0.15):
-    """By store, item and period. Each item has swings of its own, which all stores share."""
-    rng = np.random.default_rng(0)
-    levels, swings = rng.uniform(100, 400, (stores, items, 1)), rng.lognormal(0, shared, (items, periods))
-    return levels * swings * rng.lognormal(0, noise, (stores, items, periods))
-
-
-def table(values, step=7):
-    stores, items, periods = values.shape
-    keys = [(str(store), str(item)) for store in range(stores) for item in range(items)]
-    dates = np.tile(START + step * np.arange(periods, dtype=np.int32), len(keys))
-    attributes = dict(zip(("store", "item"), zip(*keys, strict=True), strict=True))
-    ids, offsets = list(map("/".join, keys)), periods * np.arange(len(keys) + 1)
-    return Panel(ids, offsets, dates, values.ravel().copy(), attributes=attributes)
-
-
-class Cleaned:
-    def __init__(self, values, settings=None, step=7):
-        panel, settings = table(values, step), load_settings(settings)
-        self.catalog = learn(OnePanel(panel), settings, TODAY)
-        self.result = clean_panel(panel, settings, TODAY, catalog=self.catalog)
-        self.corrected = self.result.corrected.reshape(values.shape)
-        self.flagged = self.result.is_outlier.reshape(values.shape)
-        self.incidents = self.catalog.incidents
-
-    def reason(self, *place):
-        return self.result.reasons[self.result.reason.reshape(self.flagged.shape)[place]]
 
 
 def test_what_peers_do_too_is_real_and_what_they_do_not_is_a_fault():
@@ -374,3 +343,13 @@ def test_the_highest_scores_are_those_of_a_stable_sort(scores, most):
     chosen = np.empty(most, np.int64)
     count = _highest(np.array(scores, np.int16), chosen)
     assert chosen[:count].tolist() == sorted(range(len(scores)), key=lambda at: -scores[at])[:most]
+
+
+def test_one_period_of_a_fault_adds_little_to_the_noise_that_the_next_is_judged_by():
+    def noise_at_30(factor):
+        ratio, noise = np.random.default_rng(0).lognormal(0, 0.2, 60), np.ones(60)
+        ratio[30:32] *= factor
+        _against_usual(np.array([0, 60]), np.zeros(60, bool), ratio, noise, np.empty(60))
+        return noise[30]
+
+    assert noise_at_30(3) < 1.5 * noise_at_30(1)

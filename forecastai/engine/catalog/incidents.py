@@ -100,7 +100,10 @@ def find_jumps(
     # for a group whose members always sell, as its log overstates it, so that gets the mean of the two.
     fall = -np.sqrt(2 * np.abs(np.where(lost, 1, 1 + np.exp(move) * (move - 1))) + 0 * move)
     dense = np.nansum(pulse.selling, 0) > DENSE * np.count_nonzero(pulse.selling > 0, axis=0)
-    z = np.select([lost, move > 0, dense & (shared is not None)], [fall, move, (fall + move) / 2], fall) / pulse.error
+    z = (
+        np.select([lost, move > 0, dense & (shared is not None)], [fall, move, (fall + move) / 2], fall)
+        / pulse.error
+    )
     if not np.isfinite(z).any():
         return []
     usual_misfit = ALIKE_OF_ALL if shared is None else ALIKE

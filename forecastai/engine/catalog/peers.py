@@ -190,17 +190,32 @@ def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
             sales[t] += row[t] < STOP
             heard[t] += row[t] <= STOP
             normal[t] += -int(NORMAL * UNIT) < row[t] < int(NORMAL * UNIT)
+    middles, distances = _middles_and_distances(peers, sales)
     for t in range(n):
         slot, count = start + t, sales[t] + 0
         if heard[t] >= FEWEST_PEERS:
             evidence.stopped[slot] = 1 - count / heard[t]
         if count >= FEWEST_PEERS:
-            cut, inner = max(3 * count // 10, 1), 0
-            for k in range(cut, count - cut):
-                inner += peers[k, t]
-            evidence.others[0, slot] = middle = inner / (UNIT * (count - 2 * cut))
+            evidence.others[0, slot] = middles[t] / UNIT
             evidence.reach[slot] = peers[max(count - FEW, count // 2), t] / UNIT
-            scatter = 0.0
-            for k in range(count):
-                scatter += min(abs(peers[k, t] * (1 / UNIT) - middle), FAR_PEER)
-            evidence.scatter[slot] = scatter / (count - 1)
+            evidence.scatter[slot] = distances[t] / (UNIT * (count - 1))
+
+
+@kernel_part
+def _middles_and_distances(peers: Shorts, sales: Shorts) -> tuple[Floats, Floats]:
+    """Per period, the trimmed mean of the sorted peers that sold, and the sum of their distances from it."""
+    n = len(sales)
+    cuts, middles, distances = np.empty(n, np.int16), np.zeros(n), np.zeros(n)
+    for t in range(n):
+        cuts[t] = max(3 * sales[t] // 10, 1)
+    for k in range(1, MOST_PEERS - 1):  # a row at a time, for the vector lanes
+        row = peers[k]
+        for t in range(n):
+            middles[t] += row[t] * ((cuts[t] <= k) & (k < sales[t] - cuts[t]))
+    for t in range(n):
+        middles[t] /= sales[t] - 2 * cuts[t]
+    for k in range(MOST_PEERS):
+        row = peers[k]
+        for t in range(n):
+            distances[t] += min(abs(row[t] - middles[t]), FAR_PEER * UNIT) * (k < sales[t])
+    return middles, distances
