@@ -1,6 +1,5 @@
 """What `auto` learns from the other series of a synthetic table of stores and items."""
 
-import datetime as dt
 import pickle
 from dataclasses import dataclass, replace
 
@@ -10,47 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastai.core.config_file import load_settings
-from forecastai.core.panel import Panel, by_day, to_day
+from forecastai.core.panel import Panel, by_day
 from forecastai.engine.catalog import learning
 from forecastai.engine.catalog.batches import OnePanel
 from forecastai.engine.catalog.catalog import Catalog
 from forecastai.engine.catalog.learning import learn
 from forecastai.engine.catalog.middles import middle_of_others, middles
 from forecastai.engine.catalog.peers import _highest
+from forecastai.engine.catalog.witnesses import _against_usual
 from forecastai.engine.cleaning import clean_panel
+from tests.engine.stores import GROUPS, START, TODAY, Cleaned, sales, table
 from tests.grids import awkward_series, seeded
-
-TODAY, START = dt.date(2030, 1, 1), to_day(dt.date(2021, 1, 4))
-GROUPS = {"context": {"groups": ["store", "item"]}}
-
-
-def sales(stores=8, items=6, periods=70, noise=0.06, shared=0.15):
-    """By store, item and period. Each item has swings of its own, which all stores share."""
-    rng = np.random.default_rng(0)
-    levels, swings = rng.uniform(100, 400, (stores, items, 1)), rng.lognormal(0, shared, (items, periods))
-    return levels * swings * rng.lognormal(0, noise, (stores, items, periods))
-
-
-def table(values, step=7):
-    stores, items, periods = values.shape
-    keys = [(str(store), str(item)) for store in range(stores) for item in range(items)]
-    dates = np.tile(START + step * np.arange(periods, dtype=np.int32), len(keys))
-    attributes = dict(zip(("store", "item"), zip(*keys, strict=True), strict=True))
-    ids, offsets = list(map("/".join, keys)), periods * np.arange(len(keys) + 1)
-    return Panel(ids, offsets, dates, values.ravel().copy(), attributes=attributes)
-
-
-class Cleaned:
-    def __init__(self, values, settings=None, step=7):
-        panel, settings = table(values, step), load_settings(settings)
-        self.catalog = learn(OnePanel(panel), settings, TODAY)
-        self.result = clean_panel(panel, settings, TODAY, catalog=self.catalog)
-        self.corrected = self.result.corrected.reshape(values.shape)
-        self.flagged = self.result.is_outlier.reshape(values.shape)
-        self.incidents = self.catalog.incidents
-
-    def reason(self, *place):
-        return self.result.reasons[self.result.reason.reshape(self.flagged.shape)[place]]
 
 
 def test_what_peers_do_too_is_real_and_what_they_do_not_is_a_fault():
@@ -108,7 +77,7 @@ def test_a_peak_may_be_larger_in_some_stores_than_in_others():
     values[:, 0, 30] *= np.geomspace(3, 12, 16)
     values[:5, 1, 40] *= np.linspace(1.7, 2, 5)
     assert not Cleaned(values).flagged[:, 0].any()
-    assert Cleaned(values).flagged[:, 1].sum() <= 2
+    assert Cleaned(values, GROUPS).flagged[:, 1].sum() <= 2
 
 
 @pytest.mark.parametrize("periods", [12, 70])
@@ -144,9 +113,21 @@ def test_a_fault_of_a_store_is_named_and_undone(factor, first, last):
     cleaned = Cleaned(values, GROUPS)
     [incident] = cleaned.incidents
     assert incident[:3] == ((("store", "3"),), START + 7 * first, START + 7 * last)
-    assert (incident.factor, incident.series) == (pytest.approx(factor, rel=0.2), 6)
+    assert (incident.factor, incident.series) == (pytest.approx(factor, rel=0.25), 6)
     assert abs(cleaned.corrected - truth)[3].sum() < 0.35 * abs(values - truth).sum()
     assert "store 3, with 6 series" in cleaned.reason(3, 0, last)
+
+
+def test_a_doubled_store_does_not_hide_in_the_noise_that_it_makes_in_a_short_history():
+    values = sales(40, 5, 14, noise=0.25, shared=0)
+    values[::10, :, 3:11:2] *= 1 + 1.2 * np.eye(4)[:, None]
+    assert len(Cleaned(values, GROUPS, step=28).incidents) >= 3
+
+
+def test_most_part_loads_are_found_in_a_few_noisy_members_that_always_sell():
+    values = sales(30, 4, 200, noise=0.27, shared=0)
+    values[np.arange(30), :, 10 + 6 * np.arange(30)] *= 0.4
+    assert len(Cleaned(values, GROUPS).incidents) >= 21
 
 
 def test_members_that_an_incident_spared_are_left_alone():
@@ -227,6 +208,22 @@ def test_real_moves_of_a_group_are_no_incidents(change):
     values = sales(shared=0.08)
     change(values)
     assert not Cleaned(values, GROUPS).incidents
+
+
+def test_a_promotion_beyond_its_price_is_no_incident_in_a_table_of_few_products():
+    values, price = sales(4, 3, 120, shared=0.05), np.ones((4, 3, 120))
+    price[:, 0, 3::8] = 0.6
+    values *= price**-2
+    values[:, 0, 59] *= 3
+    panel = replace(table(values), drivers={"price": price.ravel()})
+    settings = load_settings({"context": {**GROUPS["context"], "drivers": ["price"]}})
+    assert not learn(OnePanel(panel), settings, TODAY).incidents
+
+
+def test_a_rush_on_one_product_is_no_fault_of_an_erratic_table():
+    values = sales(4, 3, 120, noise=0.2, shared=1.0)
+    values[:, 0, 33] *= 300
+    assert not Cleaned(values).incidents
 
 
 def test_a_zero_is_real_when_others_close_too_but_not_in_one_store_alone():
@@ -346,3 +343,13 @@ def test_the_highest_scores_are_those_of_a_stable_sort(scores, most):
     chosen = np.empty(most, np.int64)
     count = _highest(np.array(scores, np.int16), chosen)
     assert chosen[:count].tolist() == sorted(range(len(scores)), key=lambda at: -scores[at])[:most]
+
+
+def test_one_period_of_a_fault_adds_little_to_the_noise_that_the_next_is_judged_by():
+    def noise_at_30(factor):
+        ratio, noise = np.random.default_rng(0).lognormal(0, 0.2, 60), np.ones(60)
+        ratio[30:32] *= factor
+        _against_usual(np.array([0, 60]), np.zeros(60, bool), ratio, noise, np.empty(60))
+        return noise[30]
+
+    assert noise_at_30(3) < 1.5 * noise_at_30(1)

@@ -13,6 +13,7 @@ from forecastai.core.frequency import DAYS, SEASON, SLACK, YEAR
 from forecastai.core.panel import Days, Flags
 from forecastai.engine.auto.evidence import FEWEST_PEERS
 from forecastai.engine.auto.feasts import Calendar, festive, occasions
+from forecastai.engine.auto.noise import DENSE
 from forecastai.engine.auto.recurrence import recurring
 from forecastai.engine.auto.zeros import FEW_STOPS, LONGEST_GAP, STOP_RATE
 from forecastai.engine.catalog.middles import middle_of_others, middles, quantile
@@ -36,6 +37,9 @@ GROSS_RISE = 7.0  # times: no feast lifts a whole group so far
 # products with promotions and seasons of their own.
 SURGES_A_PERIOD = 0.08
 SURGES_A_CELL = 0.003
+# A few products surge too seldom between them, so each is also judged alone. A season brings a few surges.
+FEW_PROMOTIONS, PROMOTIONS_A_PERIOD = 4.0, 0.05
+SHOWN = 0.5  # the share of a jump that the members' median swing must show, where the pulse may mislead
 FEW_CELLS = 8.5  # a deviation measured on few may be too low by chance, as in Student's t
 POOL = 60  # periods: the weight of all groups in the deviation of each
 FEW_GROUPS = 5  # of so few, one is much of the table
@@ -92,9 +96,14 @@ def find_jumps(
     pulse = Pulse(*(np.array(each, np.float32).T for each in zip(*pulses, strict=True)))  # a column a group
     lost, daily = pulse.move < np.log(LOST), frequency in DAYS
     move = _against_others(_against_own_level(pulse, LONGEST * (1 + daily)), lost)
-    # A fall is measured by its deviance as a count, which stays finite for a lost feed.
-    fall = np.where(lost, 1, 1 + np.exp(move) * (move - 1))
-    z = np.where((move > 0) & ~lost, move, -np.sqrt(2 * np.abs(fall) + 0 * move)) / pulse.error
+    # A fall is measured by its deviance as a count, which stays finite for a lost feed. That understates it
+    # for a group whose members always sell, as its log overstates it, so that gets the mean of the two.
+    fall = -np.sqrt(2 * np.abs(np.where(lost, 1, 1 + np.exp(move) * (move - 1))) + 0 * move)
+    dense = np.nansum(pulse.selling, 0) > DENSE * np.count_nonzero(pulse.selling > 0, axis=0)
+    z = (
+        np.select([lost, move > 0, dense & (shared is not None)], [fall, move, (fall + move) / 2], fall)
+        / pulse.error
+    )
     if not np.isfinite(z).any():
         return []
     usual_misfit = ALIKE_OF_ALL if shared is None else ALIKE
@@ -104,12 +113,14 @@ def find_jumps(
     z = _in_own_deviations(z, pulse.error)
     if shared is None:
         possible = _possible_for_table(pulse, move, lost, alike, gross, days, daily)
-        large = np.abs(move) > SMALLEST_OF_ALL
+        # A few members that sell a hundred times the usual can lift the pulse, so most must have risen.
+        large = (np.abs(move) > SMALLEST_OF_ALL) & ((move < 0) | (pulse.swing / move > SHOWN))
     else:
-        possible, large = alike | lost, (move > LEAST_RISE) | (move < -LEAST_FALL)
+        possible = (alike & ~_promoted(pulse, shared)) | lost
+        large = (move > LEAST_RISE) | (move < -LEAST_FALL)
         z /= np.where(lost, 1, np.hypot(1, SHARED_DOUBT * shared[:, None] * z / move))
     if 1 < len(pulses) < FEW_GROUPS:  # the others then look wrong beside the one that failed
-        large &= pulse.swing / move > 0.5
+        large &= pulse.swing / move > SHOWN
     z = np.nan_to_num(np.where(possible, z, 0))
     # A closure may begin or end within a period.
     partial = (move < 0) & _beside_two(lost if daily else lost | np.isnan(pulse.move))
@@ -177,6 +188,13 @@ def _surge_often(move: NDArray, z: NDArray, error: NDArray) -> bool:
     surges = (move > max(0.35, 4 * quantile(error.ravel()[:, None], 0.5)[0])) & (z > 3)
     allowed = 2 + SURGES_A_PERIOD * len(move) + SURGES_A_CELL * np.count_nonzero(~np.isnan(move))
     return bool(np.count_nonzero(surges[1:] & ~surges[:-1]) > allowed)
+
+
+def _promoted(pulse: Pulse, shared: NDArray) -> Flags:
+    """The groups that often rise far above the table, even if their drivers explain it."""
+    high = pulse.swing - shared[:, None] > np.maximum(LEAST_RISE, 2 * quantile(pulse.error, 0.5))
+    periods = np.count_nonzero(~np.isnan(pulse.swing), axis=0)
+    return np.count_nonzero(high[1:] & ~high[:-1], axis=0) > FEW_PROMOTIONS + PROMOTIONS_A_PERIOD * periods
 
 
 def _in_own_deviations(z: NDArray, error: NDArray) -> NDArray:

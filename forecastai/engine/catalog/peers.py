@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Floats, Ints
 from forecastai.engine.auto.evidence import FEWEST_PEERS, Evidence
+from forecastai.engine.catalog.middles import surges
 from forecastai.engine.catalog.spans import Overlap
 
 Shorts = NDArray[np.int16]
@@ -28,12 +29,14 @@ STEP = 1.7  # their root mean square
 BEYOND_LUCK = 1.1  # times the likeness that the third best of unrelated series would have
 NORMAL = 0.3  # a peer is called normal within this swing
 FEW = 3  # so many peers that went far show how far a series may go
+FAR_PEER = 1.0  # as a log: a faulty peer counts as no further than this from the others
 
 
 class Sample(NamedTuple):
     swings: Shorts  # by series and period
     steps: Shorts  # by period and series
     stopped: Floats  # per period: the share of the series that stopped, if unusually many did
+    surge: Floats  # per period: how far the highest tenth of the series lay above the middle
 
 
 def packed(swings: Floats) -> Shorts:
@@ -47,14 +50,12 @@ def unpacked(swings: Shorts) -> NDArray[np.float32]:
 
 
 def sample_of(swings: Shorts) -> Sample:
-    steps = np.empty_like(swings)
-    _in_steps(
-        unpacked(swings).astype(float).ravel(), np.arange(len(swings) + 1) * swings.shape[1], steps.ravel()
-    )
+    steps, logs = np.empty_like(swings), unpacked(swings)
+    _in_steps(logs.astype(float).ravel(), np.arange(len(swings) + 1) * swings.shape[1], steps.ravel())
     stops = np.count_nonzero(swings == STOP, axis=0)
     stopped = stops * (stops >= FEWEST_PEERS) / np.maximum(np.count_nonzero(swings <= STOP, axis=0), 1)
     stopped[stopped < 2 * np.median(stopped)] = 0  # no more than on any day
-    return Sample(swings, np.ascontiguousarray(steps.T), stopped)
+    return Sample(swings, np.ascontiguousarray(steps.T), stopped, surges(logs))
 
 
 def consult(
@@ -122,6 +123,7 @@ def _consult(
         for t in range(n):
             squares += steps[done + t] * steps[done + t]
             evidence.stopped[starts[i] + t] = evidence.widely[starts[i] + t] = sample.stopped[column + t]
+            evidence.surge[starts[i] + t] = sample.surge[column + t]
         done += n
         for m in range(size):
             total[m] = -STOP if theirs[m] == own[i] else total[m]
@@ -188,13 +190,32 @@ def _sum_up(peers: Shorts, start: int, evidence: Evidence) -> None:
             sales[t] += row[t] < STOP
             heard[t] += row[t] <= STOP
             normal[t] += -int(NORMAL * UNIT) < row[t] < int(NORMAL * UNIT)
+    middles, distances = _middles_and_distances(peers, sales)
     for t in range(n):
         slot, count = start + t, sales[t] + 0
         if heard[t] >= FEWEST_PEERS:
             evidence.stopped[slot] = 1 - count / heard[t]
         if count >= FEWEST_PEERS:
-            cut, inner = max(3 * count // 10, 1), 0
-            for k in range(cut, count - cut):
-                inner += peers[k, t]
-            evidence.others[0, slot] = middle = inner / (UNIT * (count - 2 * cut))
-            evidence.reach[slot] = peers[max(count - FEW, count // 2), t] / UNIT - middle
+            evidence.others[0, slot] = middles[t] / UNIT
+            evidence.reach[slot] = peers[max(count - FEW, count // 2), t] / UNIT
+            evidence.scatter[slot] = distances[t] / (UNIT * (count - 1))
+
+
+@kernel_part
+def _middles_and_distances(peers: Shorts, sales: Shorts) -> tuple[Floats, Floats]:
+    """Per period, the trimmed mean of the sorted peers that sold, and the sum of their distances from it."""
+    n = len(sales)
+    cuts, middles, distances = np.empty(n, np.int16), np.zeros(n), np.zeros(n)
+    for t in range(n):
+        cuts[t] = max(3 * sales[t] // 10, 1)
+    for k in range(1, MOST_PEERS - 1):  # a row at a time, for the vector lanes
+        row = peers[k]
+        for t in range(n):
+            middles[t] += row[t] * ((cuts[t] <= k) & (k < sales[t] - cuts[t]))
+    for t in range(n):
+        middles[t] /= sales[t] - 2 * cuts[t]
+    for k in range(MOST_PEERS):
+        row = peers[k]
+        for t in range(n):
+            distances[t] += min(abs(row[t] - middles[t]), FAR_PEER * UNIT) * (k < sales[t])
+    return middles, distances
