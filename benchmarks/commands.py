@@ -112,7 +112,7 @@ def main() -> bool:
         with tempfile.TemporaryDirectory() as folder:
             table[f"{count:,}{' with context' * context}"] = seconds_by_command(count, context, Path(folder))
     print(pd.DataFrame(table).to_string(float_format="{:.3f}".format))
-    met = [within(f"compiling {method}, in seconds", taken, 30) for method, taken in compile_times.items()]
+    met = [within(f"compiling {method}, in seconds", taken, 20) for method, taken in compile_times.items()]
     return all(
         [*met, within("--help, in seconds", min(timed(*FORECASTAI, "--help").seconds for _ in range(5)), 0.2)]
     )

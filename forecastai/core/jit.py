@@ -1,5 +1,9 @@
-"""The one decorator that compiles kernels, and the cache that makes it happen once."""
+"""The decorators that compile kernels, and the cache that makes it happen once.
 
+Only this module uses numba's internals, for which pyproject.toml bounds its version.
+"""
+
+import gc
 import hashlib
 import logging
 import tempfile
@@ -14,8 +18,10 @@ import numba
 import platformdirs
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.core.typing.templates import infer_global
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -77,6 +83,7 @@ class _Watcher(event.Listener, threading.local):
 
     announced = False
     locks_held = 0
+    collecting = False  # whether the garbage collector was on before
     files_before: set[tuple[Path, int]] | None = None  # set while one of our kernels compiles
 
     def on_start(self, event: Any) -> None:
@@ -85,6 +92,8 @@ class _Watcher(event.Listener, threading.local):
         elif self.files_before is None and event.data["dispatcher"].py_func.__module__.startswith(
             "forecastai."
         ):
+            self.files_before, self.collecting = set(), gc.isenabled()
+            gc.disable()  # its walks over numba's many objects take an eighth of the time
             with suppress(OSError):
                 self.files_before = _cache_files()
             if not _Watcher.announced:
@@ -99,6 +108,8 @@ class _Watcher(event.Listener, threading.local):
         if self.locks_held or self.files_before is None:
             return
         before, self.files_before = self.files_before, None
+        if self.collecting:
+            gc.enable()
         with suppress(OSError):  # a file left unsealed is only compiled again
             for path, _ in _cache_files() - before:
                 with path.open("r+b") as file:
@@ -111,10 +122,7 @@ event.register(LOCKED, _WATCHER)
 
 
 class _Cache(FunctionCache):
-    """Loads a compiled kernel without numba's compiler, whose imports are a third of a small command's time.
-
-    numba has no public way to do that, so pyproject.toml allows only the versions that this was tested with.
-    """
+    """Loads a compiled kernel without numba's compiler, whose imports are a third of a small command."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)  # the allocator, which is all that compiled code needs
@@ -135,6 +143,41 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+class _PartLibrary(JITCodeLibrary):
+    """Gets no machine code, since each kernel makes that of its parts anyway: a quarter of compiling."""
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        # Loops reach the vector lanes only after these passes. numba would set them up for declarations too.
+        ll_module.data_layout = self._codegen._data_layout
+        for function in ll_module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class _PartCompiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        state = self.state
+        state.flags.no_compile = True
+        state.library = _PartLibrary(state.targetctx.codegen(), func.__qualname__)
+        state.library.enable_object_caching()
+        # numba knows a compiled function by its entry point, which must be a builtin but is never called.
+        result = super().compile_extra(func)._replace(entry_point=[].append)
+        result.target_context.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
 def kernel_part(function: F) -> F:
     """For a function that only kernels call. It compiles sooner, having no wrapper or cache of its own."""
-    return cast(F, register_jitable(error_model="numpy")(function))
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _PartCompiler}
+    # Kept on the function, since numba holds it weakly. In Python the function stays as it is.
+    function.__dict__["compiled"] = compiled = numba.njit(error_model="numpy", **options)(function)
+    infer_global(function, numba.types.Dispatcher(compiled))
+    return function

@@ -9,6 +9,7 @@ from forecastai.core.event_kinds import CLOSED, PUBLIC_HOLIDAY, STOCKOUT, plain_
 from forecastai.core.jit import kernel
 from forecastai.core.panel import Codes, Flags, Floats, Ints
 from forecastai.core.settings import Rules
+from forecastai.engine.auto.medians import select
 from forecastai.engine.calendar import Placement
 from forecastai.engine.corrections import correct
 from forecastai.engine.grid import Detection, Grid
@@ -136,4 +137,4 @@ def usual_lifts(lifts: Floats, offsets: Ints, usual: Floats) -> None:
         elif count <= from_top:
             usual[series] = 1.0
         else:
-            usual[series] = np.sort(raised[:count])[count - 1 - from_top]
+            usual[series] = select(raised[:count], count - 1 - from_top)
