@@ -56,6 +56,17 @@ def test_a_lost_payday_is_repaired_to_a_payday_and_another_peak_is_cut():
     np.testing.assert_allclose(cleaned.corrected_qty[[lost, spike]], [600, 200], rtol=0.15)
 
 
+def test_a_holiday_within_a_promotion_has_both_lifts():
+    frame = demand(1000)
+    holiday = frame.date.dt.date.isin(list(holidays.country_holidays("DE", years=range(2021, 2024))))
+    frame["promo"] = frame.index // 7 % 3 == 0
+    frame["qty"] *= np.where(holiday, 2, 1) * np.where(frame.promo, 1.5, 1)
+    cleaned = clean(frame, {"holidays": "DE", "context": {"events": {"promotion": "promo"}}})
+    both = cleaned[holiday & frame.promo]
+    assert len(both) > 3 and flags(cleaned) == []
+    np.testing.assert_allclose(both.expected, 600, rtol=0.15)
+
+
 def test_a_known_holiday_is_kept_the_first_time_with_the_days_before_it():
     frame = demand(400)
     rush = frame.index[frame.date.between("2021-12-23", "2021-12-25")]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forecastai.core.event_kinds import PUBLIC_HOLIDAY
 from forecastai.core.frequency import DAYS, SEASON, SLACK, YEAR
 from forecastai.core.panel import Flags, Floats
 from forecastai.core.settings import Rules
@@ -88,6 +89,7 @@ def _lifts(
         drivers = np.array([grid.drivers[name] for name in sorted(grid.drivers)], float).reshape(-1, slots)
         event = np.full(slots, -1) if grid.event is None else np.where(np.isnan(grid.values), -1, grid.event)
         holiday = np.zeros(slots, np.bool_) if grid.holiday is None else grid.holiday >= 0
-        context = Context(drivers, event, holiday, lifts_to_remove(grid, rules))
+        public = -1 if grid.holiday is None else grid.event_kinds.index(PUBLIC_HOLIDAY)
+        context = Context(drivers, event, holiday, public, lifts_to_remove(grid, rules))
         fit_lifts(swings.logs, grid.offsets, cycles, daily, evidence, context, lift, spread, shut)
     return lift, spread

@@ -36,6 +36,7 @@ class Context(NamedTuple):
     drivers: Floats  # a row for each
     event: Ints  # the kind whose lift is to be learned, or -1
     holiday: Flags
+    public: int  # the kind of the holidays that no other event covers, or -1
     removed: Flags  # the lift is not wanted
 
 
@@ -69,7 +70,8 @@ def fit_lifts(
         for j in range(len(context.drivers)):
             is_driver[count] = _driver_column(context.drivers[j][part], sold, columns[count])
             count += is_driver[count]
-        kind, kinds = _event_columns(context.event[part], sold, columns[count:])
+        holiday = context.holiday[part]
+        kind, kinds = _event_columns(context.event[part], holiday, context.public, sold, columns[count:])
         count += kinds
         # The series' own season competes with the rest, so that they are not credited with it. It is then
         # left to the fit of the season, which is proof against faults.
@@ -80,7 +82,7 @@ def fit_lifts(
             values[t] -= presumed[t]
         found = regress(values, sold, columns[: count + 1], priors, is_driver)
 
-        variance, holiday = VARIANCE * found.usual**2, context.holiday[part]
+        variance = VARIANCE * found.usual**2
         for t in range(n):
             found.fit[t] += presumed[t]
             lift[t] = median3(-LARGEST_LOG, found.fit[t] - found.last[t], LARGEST_LOG)
@@ -158,7 +160,9 @@ def _driver_column(driver: Floats, sold: Floats, column: Floats) -> bool:
 
 
 @kernel_part
-def _event_columns(event: Ints, sold: Floats, columns: Floats) -> tuple[Ints, int]:
+def _event_columns(
+    event: Ints, holiday: Flags, public: int, sold: Floats, columns: Floats
+) -> tuple[Ints, int]:
     """Fill a column for each kind of event. Gives each slot's column, or -1, and their number."""
     n, kinds, count = len(event), np.empty(MOST_KINDS, np.int64), 0
     kind = np.empty(n, np.int64)
@@ -174,7 +178,7 @@ def _event_columns(event: Ints, sold: Floats, columns: Floats) -> tuple[Ints, in
             kind[t] = min(j, MOST_KINDS - 1)
     for j in range(count):
         for t in range(n):
-            columns[j, t] = kind[t] == j
+            columns[j, t] = kind[t] == j or (kinds[j] == public and holiday[t])  # within a promotion too
         _swings_of(columns[j], sold)
     return kind, count
 
