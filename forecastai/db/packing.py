@@ -5,6 +5,7 @@ Kernels are imported on first use, so that numba loads while the server is alrea
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from forecastai.db.packing_kernel import Dictionary
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
-NULL_TEXT = b"\xff"  # which never occurs in UTF-8
+END, NULL_NUMBER = b"\x1f", b"?"  # what follows each text of a column, and stands for NULL among numbers
+# A text can hold anything, so these are drawn afresh. The second stands for an END within a text.
+NULL_TEXT, ESCAPED_END = secrets.token_hex(8).encode(), f"<{secrets.token_hex(8)}>".encode()
 POSTGRES_EPOCH = 10_957  # 2000-01-01, from which PostgreSQL counts days
 
 Label = tuple[str | None, ...]
@@ -34,7 +37,7 @@ class Numbering:
         self._known: Dictionary | None = None
 
     def number(self, columns: Sequence[bytes], rows: int) -> NDArray[np.int32]:
-        """The number of each row's label. Every column has `rows` texts, each of which ends in a NUL byte."""
+        """The number of each row's label. Every column has `rows` texts, each followed by an END."""
         from forecastai.db.packing_kernel import number_labels
 
         known, text = self._known, np.frombuffer(b"".join(columns), np.uint8)
@@ -50,7 +53,7 @@ class Numbering:
         """Moves to a dictionary with room for that many labels and bytes. Known labels keep their numbers."""
         from forecastai.db.packing_kernel import Dictionary
 
-        texts, count, room = self._texts(0), self.count, 1 << (3 * labels // 2).bit_length()
+        texts, count, room = self._joined(0).split(END)[:-1], self.count, 1 << (3 * labels // 2).bit_length()
         self.count = 0
         self._known = Dictionary(
             np.empty(2 * size, np.uint8),
@@ -59,37 +62,38 @@ class Numbering:
             np.zeros(room, np.int32),
         )
         if count:
-            self.number([b"\0".join([*texts[at :: self._width], b""]) for at in range(self._width)], count)
+            self.number([END.join([*texts[at :: self._width], b""]) for at in range(self._width)], count)
 
     def labels(self, first: int = 0) -> list[Label]:
         """Those from the number `first` on."""
-        texts = [
-            None if text == NULL_TEXT else text.decode(errors="surrogateescape")
-            for text in self._texts(first)
-        ]
+        joined = self._joined(first).decode(errors="surrogateescape")
+        end, escaped, null = (word.decode() for word in (END, ESCAPED_END, NULL_TEXT))
+        texts: Sequence[str | None] = (plain := joined.split(end)[:-1])
+        if null in joined or escaped in joined:
+            texts = [None if text == null else text.replace(escaped, end) for text in plain]
         return list(zip(*(texts[at :: self._width] for at in range(self._width)), strict=True))
 
-    def _texts(self, first: int) -> list[bytes]:
+    def _joined(self, first: int) -> bytes:
         if self._known is None:
-            return []
+            return b""
         pool, starts = self._known[:2]
-        return pool[starts[first] : starts[self.count]].tobytes().split(b"\0")[:-1]
+        return pool[starts[first] : starts[self.count]].tobytes()
 
 
 def spell_integers(numbers: Floats) -> bytes:
-    """Integers of up to 32 bits as texts that each end in a NUL byte. NaN is NULL."""
+    """Integers of up to 32 bits as texts that are each followed by an END. NaN is NULL."""
     from forecastai.db.packing_kernel import integer_digits
 
-    return integer_digits(numbers.astype(np.float64), NULL_TEXT[0]).tobytes()
+    return integer_digits(numbers.astype(np.float64)).tobytes().replace(NULL_NUMBER, NULL_TEXT)
 
 
 def read_numbers(texts: bytes, rows: int) -> Floats:
-    """Decimal numbers that each end in a NUL byte. One that no float can hold is NaN, as NULL is."""
+    """Decimal numbers that are each followed by an END. One that no float can hold is NaN, as NULL is."""
     from forecastai.db.packing_kernel import short_decimals
 
-    values = short_decimals(np.frombuffer(texts, np.uint8), rows, NULL_TEXT[0])
+    values = short_decimals(np.frombuffer(texts, np.uint8), rows)
     if len(others := np.flatnonzero(np.isinf(values))):
-        spelled = np.array(texts.split(b"\0"), object)[others].astype(float)
+        spelled = np.array(texts.split(END), object)[others].astype(float)
         values[others] = np.where((abs(spelled) >= SMALLEST) & (abs(spelled) <= LARGEST), spelled, np.nan)
     return values
 

@@ -13,11 +13,11 @@ Numbers = NDArray[np.int32]
 
 FNV_BASIS, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 ONE, TEN = np.uint64(1), np.uint64(10)
-MINUS, POINT, ZERO = b"-.0"
+MINUS, POINT, ZERO, END, NULL = b"-.0\x1f?"  # the last two as packing.py has them
 
 
 class Dictionary(NamedTuple):
-    """Label `i` is `pool[starts[i]:starts[i + 1]]`, in which each of its texts ends in a NUL byte."""
+    """Label `i` is `pool[starts[i]:starts[i + 1]]`, in which each of its texts is followed by END."""
 
     pool: Bytes
     starts: Ints
@@ -40,7 +40,7 @@ def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, cod
             same, theirs = guess < count, np.uint64(starts[guess])  # unsigned: no check for wrapping
             for column in range(len(cursors) if same else 0):
                 mine = np.uint64(cursors[column])
-                while text[mine] == pool[theirs] and text[mine]:
+                while text[mine] == pool[theirs] and text[mine] != END:
                     mine, theirs = mine + ONE, theirs + ONE
                 if text[mine] != pool[theirs]:
                     same = False
@@ -54,7 +54,7 @@ def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, cod
                 for at in cursors:
                     while at >= 0:
                         pool[end], digest = text[at], (digest ^ text[at]) * FNV_PRIME
-                        end, at = end + 1, at + 1 if text[at] else -1
+                        end, at = end + 1, at + 1 if text[at] != END else -1
                 starts[count + 1], place = end, int(np.int64(digest >> np.uint64(24)))
             place = (place + 1) & (len(table) - 1)
             if table[place] < 0:
@@ -68,13 +68,13 @@ def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, cod
 
 
 @kernel
-def integer_digits(numbers: Floats, null: int) -> Bytes:
-    """The digits of each integer, or `null` for NaN, and a NUL byte."""
-    text = np.empty(len(numbers) * len("-2147483648\0"), np.uint8)
+def integer_digits(numbers: Floats) -> Bytes:
+    """The digits of each integer, or NULL for NaN, and END."""
+    text = np.empty(len(numbers) * (len("-2147483648") + 1), np.uint8)
     at = len(text)  # it is written from the end, where a number's digits are known first
     for number in numbers[::-1]:
         at -= 2
-        text[at], text[at + 1] = null, 0
+        text[at], text[at + 1] = NULL, END
         if not np.isnan(number):
             rest = np.uint64(abs(number))
             while rest >= TEN:
@@ -86,13 +86,13 @@ def integer_digits(numbers: Floats, null: int) -> Bytes:
 
 
 @kernel
-def short_decimals(text: Bytes, rows: int, null: int) -> Floats:
-    """Each NUL-terminated number if one division of exact floats gives it, NaN for `null`, else infinity."""
+def short_decimals(text: Bytes, rows: int) -> Floats:
+    """Each number if one division of exact floats gives it, NaN for NULL, else infinity."""
     values, at = np.empty(rows), np.uint64(0)
     for row in range(rows):
         first, digits, scale, step = text[at], 0.0, 1.0, 1.0
         at += np.uint64(first == MINUS)
-        while text[at]:
+        while text[at] != END:
             if text[at] == POINT:
                 step = 10.0
             else:
@@ -100,7 +100,7 @@ def short_decimals(text: Bytes, rows: int, null: int) -> Floats:
                 scale *= step
             at += ONE
         value = 0.0 if not digits else digits / scale if digits < 2.0**53 and scale <= 1e22 else np.inf
-        values[row], at = np.nan if first == null else -value if first == MINUS else value, at + ONE
+        values[row], at = np.nan if first == NULL else -value if first == MINUS else value, at + ONE
     return values
 
 

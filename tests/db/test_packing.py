@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from forecastai.db.packing import (
     COPY_HEADER,
     COPY_TRAILER,
+    END,
+    ESCAPED_END,
+    NULL_NUMBER,
     NULL_TEXT,
     Coded,
     Numbering,
@@ -21,7 +24,7 @@ from forecastai.db.read.scans import page_ranges
 from forecastai.db.read.spool import Spool
 
 ROW = np.dtype([("series", "i4"), ("day", "i4"), ("value", "f8")])
-NAMES = st.text("ab é", max_size=3)
+NAMES = st.text("ab é\x1f", max_size=3)
 
 
 @given(st.data(), st.integers(1, 3))
@@ -30,7 +33,10 @@ def test_labels_are_numbered_as_a_dict_would(data, width):
     names, twin = Numbering(width), {}
     for piece in data.draw(st.lists(st.lists(labels, min_size=1, max_size=40), min_size=1, max_size=6)):
         columns = [
-            b"".join((NULL_TEXT if text is None else text.encode()) + b"\0" for text in column)
+            b"".join(
+                (NULL_TEXT if text is None else text.encode().replace(END, ESCAPED_END)) + END
+                for text in column
+            )
             for column in zip(*piece, strict=True)
         ]
         assert list(names.number(columns, len(piece))) == [twin.setdefault(row, len(twin)) for row in piece]
@@ -82,7 +88,7 @@ def test_page_ranges_cover_every_page_once_in_bounded_pieces(sizes, pages):
 
 @given(st.lists(st.none() | st.integers(-(2**31), 2**31 - 1) | st.sampled_from([-(2**31), 0, 9, 10, -10])))
 def test_integers_are_spelled_as_python_spells_them(numbers):
-    wanted = b"".join((NULL_TEXT if number is None else b"%d" % number) + b"\0" for number in numbers)
+    wanted = b"".join((NULL_TEXT if number is None else b"%d" % number) + END for number in numbers)
     assert spell_integers(np.array(numbers, ">f8")) == wanted
 
 
@@ -92,17 +98,17 @@ def test_decimal_numbers_are_read_as_the_server_casts_them():
         b"-12.50",
         b"0.000",
         b"0.1",
-        NULL_TEXT,
+        NULL_NUMBER,
         b"NaN",
         b"1" + b"0" * 400,
         b"0." + b"0" * 400 + b"1",
     ]
-    numbers = read_numbers(b"\0".join([*texts, b""]), len(texts))
+    numbers = read_numbers(END.join([*texts, b""]), len(texts))
     np.testing.assert_array_equal(numbers, [0.1, -12.5, 0, 0.1, np.nan, np.nan, np.nan, np.nan])
 
 
 @given(st.lists(st.decimals(-(10**20), 10**20) | st.decimals(-999, 999, places=3)))
 def test_decimals_are_rounded_as_python_rounds_them(numbers):
     texts = [f"{number:f}" for number in numbers if not number or abs(number) > 1e-300]
-    read = read_numbers("".join(f"{text}\0" for text in texts).encode(), len(texts))
+    read = read_numbers(b"".join(text.encode() + END for text in texts), len(texts))
     assert read.tolist() == list(map(float, texts))

@@ -29,8 +29,9 @@ from forecastai.db.decisions.events import shared_events
 from forecastai.db.packing import read_numbers
 from forecastai.db.read.labels import Labels, SeriesIndex, Together
 from forecastai.db.read.request import Request, context_columns, plan_scans, unreadable
-from forecastai.db.read.scans import NO_PAGE, Piece, Ranges, Scan, Stream, pieces_of
+from forecastai.db.read.scans import NO_PAGE, Ranges, Scan, pieces_of
 from forecastai.db.read.spool import BUCKETS, Rows, Spool, taken
+from forecastai.db.read.wire import Piece, Stream
 from forecastai.db.schema.catalog import Column
 from forecastai.db.schema.column_types import TEXT_TYPES
 from forecastai.db.schema.tables import Tables
@@ -78,15 +79,17 @@ class Reader:
         self._unreadable: list[Column] = []  # of those, the ones with a word that is no figure
         self._paged: list[tuple[Scan, list[Ranges], int]] = []  # with the number of the table's members
         self._unpaged: list[Scan] = []
-        self._streams: dict[str, tuple[Labels, np.dtype]] = {}
+        self._streams: dict[str, Stream] = {}
+        self._labels: dict[str, Labels] = {}
         for scan, pages in plan_scans(connection, tables, request):
             if pages:
                 self._paged.append((scan, pieces_of(pages, request.shards), len(pages)))
             else:
                 self._unpaged.append(scan)
-            width = len(tables.key.columns) if scan.streams[0].name == "demand" else 1
-            labels = Labels(self.index, width, len(scan.label))
-            self._streams |= {stream.name: (labels, _layout(stream)) for stream in scan.streams}
+            streams = {stream.name: stream for stream in scan.packer.streams}
+            width = len(tables.key.columns) if "demand" in streams else 1
+            self._labels |= dict.fromkeys(streams, Labels(self.index, width, len(scan.packer.label)))
+            self._streams |= streams
 
     @property
     def useful_connections(self) -> int:
@@ -140,12 +143,13 @@ class Reader:
         (series, rows), positions = self._rows("demand", part), self._positions(part)
         ids = list(compress(self._ids(part), (positions >= 0).tolist()))
         series = series if len(ids) == len(part) else positions[series]
-        panel, order = Panel.from_rows(ids, series, rows["day"], rows["qty"])
-        names = rows.dtype.names or ()
-        columns = {name: rows[name][order] for name in names if name not in ("label", "day", "qty")}
+        stream = self._streams["demand"]
+        panel, order = Panel.from_rows(ids, series, stream.days_in(rows["stamp"]), rows["qty"])
+        columns = {name: rows[name][order] for name in (*stream.numbers, *stream.decimals) if name != "qty"}
+        columns |= stream.marks_in(rows["stamp"][order]) if stream.marks else {}
         panel = replace(panel, key=self.tables.key.part_names)
 
-        labels, attributes = self._streams["demand"][0], {}
+        labels, attributes = self._labels["demand"], {}
         named = enumerate([*self.tables.key.names, *self.request.group_columns(self.tables)])
         if wanted := [(at, name) for at, name in named if panel.key or at]:
             in_order = rows["label"][order]
@@ -187,7 +191,7 @@ class Reader:
         series, rows = self._rows(stream, part)
         if not len(rows):
             return np.empty(0, np.int64), np.empty(0, np.int64), rows
-        return *panel.find(self._positions(part)[series], rows["day"]), rows
+        return *panel.find(self._positions(part)[series], self._streams[stream].days_in(rows["stamp"])), rows
 
     def _positions(self, part: range) -> Ints:
         """Of each series in the panel. One with events or overrides but no rows has -1."""
@@ -195,17 +199,17 @@ class Reader:
         return np.where(has_rows, np.cumsum(has_rows) - 1, -1)
 
     def _park(self, pieces: list[Piece]) -> None:
-        for piece in (piece for piece in pieces if len(piece.days)):
-            labels, layout = self._streams[piece.stream]
-            codes = labels.number(piece.label, len(piece.days))
-            rows, series = np.empty(len(codes), layout), labels.series.take(codes)
-            rows["label"], rows["day"] = codes, piece.days
+        for piece in (piece for piece in pieces if len(piece.stamps)):
+            stream, labels = self._streams[piece.stream], self._labels[piece.stream]
+            codes = labels.number(piece.label, len(piece.stamps))
+            rows, series = np.empty(len(codes), _layout(stream)), labels.series.take(codes)
+            rows["label"], rows["stamp"] = codes, piece.stamps
             for name, values in piece.numbers.items():
                 rows[name] = values
             for name, texts in piece.decimals.items():
                 rows[name] = read_numbers(texts, len(rows))
             self.checksum += piece.checksum
-            days = piece.days
+            days = stream.days_in(piece.stamps)
             kept = (series >= 0) & (days >= FIRST_DAY) & (days <= LAST_DAY)
             if piece.stream == "stored":  # rows with no corrected_qty can be all, so only their start is kept
                 bare = kept & np.isnan(rows["value"])
@@ -217,7 +221,7 @@ class Reader:
                 self._unreadable += [
                     column for name, column in self._in_words.items() if np.isinf(rows[name]).any()
                 ]
-                self.rows_without_key += len(piece.days) - len(rows)
+                self.rows_without_key += len(codes) - len(rows)
                 self.rows_by_day.update(by_day(days))
                 sizes = counts_of(series, len(self.index.ids))
                 sizes[: len(self._sizes)] += self._sizes
@@ -229,7 +233,7 @@ class Reader:
 
     def _rows(self, stream: str, part: range) -> tuple[np.ndarray, Rows]:
         """The stream's rows in this part, and the position of each one's series in it."""
-        labels, layout = self._streams[stream]
+        labels, layout = self._labels[stream], _layout(self._streams[stream])
         buckets = self.index.buckets[self._ranked[part.start : part.stop]]
         rows = self._spool.get(
             stream, layout, range(buckets.min(initial=BUCKETS), buckets.max(initial=0) + 1)
@@ -246,16 +250,17 @@ class Reader:
 
     def _events(self, part: range) -> Events:
         series, rows = self._rows("events", part)
-        kind, kinds = self._streams["events"][0].column(1, rows["label"])
-        ends = (rows["day"] + rows["days"]).astype(np.int32)
+        kind, kinds = self._labels["events"].column(1, rows["label"])
+        starts = self._streams["events"].days_in(rows["stamp"])
+        ends = (starts + rows["days"]).astype(np.int32)
         ids = self._ids(part) if len(rows) else []
-        return Events(ids, series, rows["day"], ends, kinds, kind).joined(self._shared_events)
+        return Events(ids, series, starts, ends, kinds, kind).joined(self._shared_events)
 
 
 def _layout(stream: Stream) -> np.dtype:
     numbers = [(name, "f8") for name in (*stream.numbers, *stream.decimals)]
     place = [("place", "i8")] if stream.placed else []
-    return np.dtype([("label", "i4"), ("day", "i4"), *numbers, *place])
+    return np.dtype([("label", "i4"), ("stamp", "i4"), *numbers, *place])
 
 
 @contextmanager

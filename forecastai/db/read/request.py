@@ -11,7 +11,8 @@ from forecastai.core.series import group_columns
 from forecastai.core.settings import Context
 from forecastai.core.truth import TRUTH
 from forecastai.db.connection import Connection
-from forecastai.db.read.scans import Digits, Scan, Stream, Text, Whole
+from forecastai.db.read.scans import Scan
+from forecastai.db.read.wire import MOST_MARKS, Packer, Stream, Text, Whole
 from forecastai.db.schema import column_types as types
 from forecastai.db.schema.catalog import Column, find_relation, page_counts
 from forecastai.db.schema.tables import OWN_TABLES, Tables, require_column
@@ -56,7 +57,7 @@ def plan_scans(connection: Connection, tables: Tables, request: Request) -> Iter
     for label, stream in own:
         table = find_relation(connection, tables.own_schema, OWN_TABLES[stream.name])
         assert table
-        scan = Scan(sql.SQL("{} d").format(table.identifier), wanted, label, [stream])
+        scan = Scan(sql.SQL("{} d").format(table.identifier), wanted, Packer(label, [stream]))
         yield scan, page_counts(connection, table) if whole else []
     if request.context:
         source = tables.sql("{outliers} x LEFT JOIN {overrides} o USING (unique_id, date)")
@@ -73,36 +74,37 @@ def plan_scans(connection: Connection, tables: Tables, request: Request) -> Iter
             own=tables.in_own(request.series, "x"),
             mine=_mine(name, request),
         )
-        yield Scan(source, wanted, [name], [Stream("outliers", sql.SQL("x.date"), numbers)]), []
+        yield Scan(source, wanted, Packer([name], [Stream("outliers", sql.SQL("x.date"), numbers)])), []
 
 
 def _demand_scan(tables: Tables, request: Request) -> Scan:
     source, corrected = (tables.sql("{demand} d"), None) if request.to_publish else tables.shown
     columns = {"qty": tables.qty, **(context_columns(tables, request.context) if request.context else {})}
     decimals = {
-        name: Digits(types.cast(tables.column(column), "text"))
+        name: types.cast(tables.column(column), "text")
         for name, column in columns.items()
         if column.type == "numeric"
     }
-    numbers = {name: _figure(tables, column) for name, column in columns.items() if name not in decimals}
+    booleans = [name for name, column in columns.items() if column.type == "bool"]
+    marks = {name: tables.column(columns[name]) for name in booleans[:MOST_MARKS]}
+    numbers = {name: _figure(tables, each) for name, each in columns.items() if name not in decimals | marks}
     numbers |= {"corrected": corrected} if corrected else {}
     groups = [tables.demand.columns[name] for name in request.group_columns(tables)]
     day, writes = tables.sql("{day}"), request.to_publish and tables.writable
     checksum = tables.sql("{row_hash}") if writes else None
     label = [_text(tables, column) for column in (*tables.key.columns, *groups)]
-    streams = [Stream("demand", day, numbers, decimals=decimals, checksum=checksum)]
+    streams = [Stream("demand", day, numbers, decimals, marks, checksum=checksum)]
     wanted = sql.SQL(" AND ").join([tables.in_series(request.series), _mine(tables.key.id, request)])
     if writes:  # so that publishing need not search for the rows to write
-        stored = {"value": tables.sql("{corrected}")}
-        streams.append(Stream("stored", day, stored, tables.sql("{differs}"), placed=True))
-    return Scan(source, wanted, label, streams)
+        stored = {"value": tables.sql("CASE WHEN {differs} THEN coalesce({corrected}, 'NaN') END")}
+        streams.append(Stream("stored", day, stored, only_with="value", placed=True))
+    return Scan(source, wanted, Packer(label, streams))
 
 
 def _text(tables: Tables, column: Column) -> Text:
     if column.type in ("int2", "int4"):
         return Whole(tables.column(column))
-    text = types.cast(tables.column(column), "text")
-    return Digits(text) if column.type in ("int8", "numeric") else text
+    return types.cast(tables.column(column), "text")
 
 
 def _mine(name: Composable, request: Request) -> Composable:
