@@ -5,6 +5,7 @@ Kernels are imported on first use, so that numba loads while the server is alrea
 
 from __future__ import annotations
 
+import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,60 +32,72 @@ Label = tuple[str | None, ...]
 class Numbering:
     """Gives each distinct label, such as a series id, a number, so that rows need not carry their text."""
 
-    def __init__(self, width: int) -> None:
-        """A label has `width` texts."""
-        self.count, self._width = 0, width
+    def __init__(self, wholes: Sequence[bool]) -> None:
+        """`wholes` says, for each text of a label, whether it is an integer that comes as a float."""
+        self.count, self._wholes = 0, wholes
         self._known: Dictionary | None = None
 
-    def number(self, columns: Sequence[bytes], rows: int) -> NDArray[np.int32]:
-        """The number of each row's label. Every column has `rows` texts, each followed by an END."""
+    def number(self, columns: Sequence[bytes | Floats], rows: int) -> NDArray[np.int32]:
+        """The number of each row's label. A column has `rows` big-endian floats or packed texts."""
+        words = np.empty((rows, sum(self._wholes)), np.uint64)
+        for at, floats in enumerate(column for column in columns if not isinstance(column, bytes)):
+            words[:, at] = floats.view(np.uint64)
+        return self._number(words, [column for column in columns if isinstance(column, bytes)])
+
+    def _number(self, words: NDArray[np.uint64], texts: Sequence[bytes]) -> NDArray[np.int32]:
         from forecastai.db.packing_kernel import number_labels
 
-        known, text = self._known, np.frombuffer(b"".join(columns), np.uint8)
-        labels, size = self.count + rows, len(text) + (int(known.starts[self.count]) if known else 0)
+        known, text = self._known, np.frombuffer(b"".join(texts), np.uint8)
+        labels, size = self.count + len(words), len(text) + (int(known.starts[self.count]) if known else 0)
         if not known or labels >= len(known.follower) or size > len(known.pool):
             self._grow(labels, size)
-        codes, cursors = np.empty(rows, np.int32), offsets_of(np.array([*map(len, columns)]))[:-1]
+        codes, cursors = np.empty(len(words), np.int32), offsets_of(np.array([*map(len, texts)], int))[:-1]
         assert self._known
-        self.count = number_labels(text, cursors, self._known, self.count, codes)
+        self.count = number_labels(words, text, cursors, self._known, self.count, codes)
         return codes
 
     def _grow(self, labels: int, size: int) -> None:
         """Moves to a dictionary with room for that many labels and bytes. Known labels keep their numbers."""
         from forecastai.db.packing_kernel import Dictionary
 
-        texts, count, room = self._joined(0).split(END)[:-1], self.count, 1 << (3 * labels // 2).bit_length()
+        old, count, room = self._known, self.count, 1 << (3 * labels // 2).bit_length()
         self.count = 0
         self._known = Dictionary(
+            np.empty((room, sum(self._wholes)), np.uint64),
             np.empty(2 * size, np.uint8),
             np.zeros(room + 1, np.int64),
             np.full(2 * room, -1, np.int32),
             np.zeros(room, np.int32),
         )
-        if count:
-            self.number([END.join([*texts[at :: self._width], b""]) for at in range(self._width)], count)
+        if old:
+            texts, width = old.pool[: old.starts[count]].tobytes().split(END)[:-1], self._wholes.count(False)
+            self._number(old.words[:count], [END.join([*texts[at::width], b""]) for at in range(width)])
 
     def labels(self, first: int = 0) -> list[Label]:
         """Those from the number `first` on."""
-        joined = self._joined(first).decode(errors="surrogateescape")
-        end, escaped, null = (word.decode() for word in (END, ESCAPED_END, NULL_TEXT))
-        texts: Sequence[str | None] = (plain := joined.split(end)[:-1])
-        if null in joined or escaped in joined:
-            texts = [None if text == null else text.replace(escaped, end) for text in plain]
-        return list(zip(*(texts[at :: self._width] for at in range(self._width)), strict=True))
-
-    def _joined(self, first: int) -> bytes:
-        if self._known is None:
-            return b""
-        pool, starts = self._known[:2]
-        return pool[starts[first] : starts[self.count]].tobytes()
+        if first == self.count:
+            return []
+        assert self._known
+        words, pool, starts = self._known[:3]
+        texts, width = _texts(pool[starts[first] : starts[self.count]].tobytes()), self._wholes.count(False)
+        spelled = map(_spelled, words[first : self.count].view(">f8").T)
+        others = (texts[at::width] for at in range(width))
+        return list(zip(*(next(spelled if whole else others) for whole in self._wholes), strict=True))
 
 
-def spell_integers(numbers: Floats) -> bytes:
-    """Integers of up to 32 bits as texts that are each followed by an END. NaN is NULL."""
-    from forecastai.db.packing_kernel import integer_digits
+def _texts(packed: bytes) -> Sequence[str | None]:
+    joined = packed.decode(errors="surrogateescape")
+    end, escaped, null = (word.decode() for word in (END, ESCAPED_END, NULL_TEXT))
+    texts = joined.split(end)[:-1]
+    if null in joined or escaped in joined:
+        return [None if text == null else text.replace(escaped, end) for text in texts]
+    return texts
 
-    return integer_digits(numbers.astype(np.float64)).tobytes().replace(NULL_NUMBER, NULL_TEXT)
+
+def _spelled(integers: Floats) -> Sequence[str | None]:
+    distinct, places = np.unique(integers, return_inverse=True)
+    texts = [None if math.isnan(number) else str(int(number)) for number in distinct.tolist()]
+    return np.array(texts, object)[places].tolist()
 
 
 def read_numbers(texts: bytes, rows: int) -> Floats:

@@ -10,15 +10,17 @@ from forecastai.core.panel import Flags, Floats, Ints
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int32]
+Words = NDArray[np.uint64]  # a row of them for each label
 
 FNV_BASIS, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-ONE, TEN = np.uint64(1), np.uint64(10)
+GOLDEN, ONE = np.uint64(0x9E3779B97F4A7C15), np.uint64(1)  # the first is Fibonacci hashing's factor
 MINUS, POINT, ZERO, END, NULL = b"-.0\x1f?"  # the last two as packing.py has them
 
 
 class Dictionary(NamedTuple):
-    """Label `i` is `pool[starts[i]:starts[i + 1]]`, in which each of its texts is followed by END."""
+    """Label `i` is `words[i]`, and the texts in `pool[starts[i]:starts[i + 1]]`, each followed by END."""
 
+    words: Words
     pool: Bytes
     starts: Ints
     table: Numbers  # a hash table of their numbers, -1 where empty, whose size is a power of two
@@ -26,18 +28,23 @@ class Dictionary(NamedTuple):
 
 
 @kernel
-def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, codes: Numbers) -> int:
+def number_labels(
+    words: Words, text: Bytes, cursors: Ints, known: Dictionary, count: int, codes: Numbers
+) -> int:
     """Write the number of each row's label to `codes`, and return the new `count` of labels.
 
-    Each column of `text` begins at its cursor. The dictionary has room for every label to be new.
+    A label is a row of `words` and of `text`, each column of which begins at its cursor. The dictionary has
+    room for every label to be new.
     """
-    pool, starts, table, follower = known
+    known_words, pool, starts, table, follower = known
     ends, code = cursors.copy(), 0
     for row in range(len(codes)):
         # Rows lie series by series or period by period, so that this guess spares most of the hashing.
         guess, place = follower[code], -1
         while True:
             same, theirs = guess < count, np.uint64(starts[guess])  # unsigned: no check for wrapping
+            for column in range(words.shape[1]):
+                same &= words[row, column] == known_words[guess, column]
             for column in range(len(cursors) if same else 0):
                 mine = np.uint64(cursors[column])
                 while text[mine] == pool[theirs] and text[mine] != END:
@@ -51,6 +58,9 @@ def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, cod
             if place < 0:
                 # The label is spelled out after the last one, where it stays if it proves new.
                 end, digest = starts[count], FNV_BASIS
+                for column, word in enumerate(words[row]):
+                    known_words[count, column], digest = word, (digest ^ word) * GOLDEN
+                    digest ^= digest >> np.uint64(32)
                 for at in cursors:
                     while at >= 0:
                         pool[end], digest = text[at], (digest ^ text[at]) * FNV_PRIME
@@ -65,24 +75,6 @@ def number_labels(text: Bytes, cursors: Ints, known: Dictionary, count: int, cod
         for column in range(len(cursors)):
             cursors[column] = ends[column]
     return count
-
-
-@kernel
-def integer_digits(numbers: Floats) -> Bytes:
-    """The digits of each integer, or NULL for NaN, and END."""
-    text = np.empty(len(numbers) * (len("-2147483648") + 1), np.uint8)
-    at = len(text)  # it is written from the end, where a number's digits are known first
-    for number in numbers[::-1]:
-        at -= 2
-        text[at], text[at + 1] = NULL, END
-        if not np.isnan(number):
-            rest = np.uint64(abs(number))
-            while rest >= TEN:
-                text[at], rest, at = ZERO + rest % TEN, rest // TEN, at - 1
-            text[at] = ZERO + rest
-            if number < 0:
-                text[at - 1], at = MINUS, at - 1
-    return text[at:]
 
 
 @kernel

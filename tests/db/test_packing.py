@@ -18,7 +18,6 @@ from forecastai.db.packing import (
     Numbering,
     copy_binary,
     read_numbers,
-    spell_integers,
 )
 from forecastai.db.read.scans import page_ranges
 from forecastai.db.read.spool import Spool
@@ -27,18 +26,20 @@ ROW = np.dtype([("series", "i4"), ("day", "i4"), ("value", "f8")])
 NAMES = st.text("ab é\x1f", max_size=3)
 
 
-@given(st.data(), st.integers(1, 3))
-def test_labels_are_numbered_as_a_dict_would(data, width):
-    labels = st.tuples(*[st.none() | NAMES] * width)
-    names, twin = Numbering(width), {}
+def packed(column, whole):
+    if whole:
+        return np.array(column, float).astype(">f8")
+    texts = (NULL_TEXT if text is None else text.encode().replace(END, ESCAPED_END) for text in column)
+    return b"".join(text + END for text in texts)
+
+
+@given(st.data(), st.lists(st.booleans(), min_size=1, max_size=3))
+def test_labels_are_numbered_as_a_dict_would(data, wholes):
+    integers = (st.integers(-2, 2) | st.integers(-(2**31), 2**31 - 1)).map(str)
+    labels = st.tuples(*(st.none() | (integers if whole else NAMES) for whole in wholes))
+    names, twin = Numbering(wholes), {}
     for piece in data.draw(st.lists(st.lists(labels, min_size=1, max_size=40), min_size=1, max_size=6)):
-        columns = [
-            b"".join(
-                (NULL_TEXT if text is None else text.encode().replace(END, ESCAPED_END)) + END
-                for text in column
-            )
-            for column in zip(*piece, strict=True)
-        ]
+        columns = list(map(packed, zip(*piece, strict=True), wholes))
         assert list(names.number(columns, len(piece))) == [twin.setdefault(row, len(twin)) for row in piece]
     assert names.labels() == list(twin)
 
@@ -84,12 +85,6 @@ def test_page_ranges_cover_every_page_once_in_bounded_pieces(sizes, pages):
     covered = [sum(max(min(size, end) - first, 0) for size in sizes) for first, end in ranges]
     assert sum(covered) == sum(sizes)
     assert max(covered) <= pages + len(sizes)
-
-
-@given(st.lists(st.none() | st.integers(-(2**31), 2**31 - 1) | st.sampled_from([-(2**31), 0, 9, 10, -10])))
-def test_integers_are_spelled_as_python_spells_them(numbers):
-    wanted = b"".join((NULL_TEXT if number is None else b"%d" % number) + END for number in numbers)
-    assert spell_integers(np.array(numbers, ">f8")) == wanted
 
 
 def test_decimal_numbers_are_read_as_the_server_casts_them():

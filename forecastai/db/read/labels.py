@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from forecastai.core.errors import InputError
 from forecastai.core.panel import Floats, Ints
 from forecastai.core.series import ID_JOINER, join_keys
-from forecastai.db.packing import Label, Numbering, spell_integers
+from forecastai.db.packing import Label, Numbering
 from forecastai.db.read.spool import BUCKETS
+from forecastai.db.read.wire import Text, Whole
 from forecastai.db.schema.keys import Key
 
 # A series' groups change now and then. Past this, a group column holds a value for each row, such as a price.
@@ -55,16 +56,16 @@ class SeriesIndex:
 
 
 class Labels:
-    """The distinct labels of one stream. Of the `texts` in each, the first `width` name a series."""
+    """The distinct labels of one stream. Of the texts in each, the first `width` name a series."""
 
-    def __init__(self, index: SeriesIndex, width: int, texts: int) -> None:
-        self._index, self._width, self._numbering = index, width, Numbering(texts)
+    def __init__(self, index: SeriesIndex, width: int, label: Sequence[Text]) -> None:
+        self._index, self._width = index, width
+        self._numbering = Numbering([isinstance(text, Whole) for text in label])
         self.texts: list[Label] = []
         self.series = np.empty(0, np.int32)  # per label; -1 where a part of the key is NULL
 
     def number(self, columns: Sequence[bytes | Floats], rows: int) -> NDArray[np.int32]:
-        texts = [column if isinstance(column, bytes) else spell_integers(column) for column in columns]
-        codes = self._numbering.number(texts, rows)
+        codes = self._numbering.number(columns, rows)
         if new := self._numbering.labels(len(self.texts)):
             keys = [label[: self._width] for label in new]
             named = [at for at, key in enumerate(keys) if None not in key]

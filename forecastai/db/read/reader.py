@@ -88,7 +88,7 @@ class Reader:
                 self._unpaged.append(scan)
             streams = {stream.name: stream for stream in scan.packer.streams}
             width = len(tables.key.columns) if "demand" in streams else 1
-            self._labels |= dict.fromkeys(streams, Labels(self.index, width, len(scan.packer.label)))
+            self._labels |= dict.fromkeys(streams, Labels(self.index, width, scan.packer.label))
             self._streams |= streams
 
     @property

@@ -102,7 +102,7 @@ def _demand_scan(tables: Tables, request: Request) -> Scan:
 
 
 def _text(tables: Tables, column: Column) -> Text:
-    if column.type in ("int2", "int4"):
+    if column.type in types.SMALL_INTEGERS:
         return Whole(tables.column(column))
     return types.cast(tables.column(column), "text")
 

@@ -5,6 +5,7 @@ from psycopg import sql
 from forecastai.db.schema.catalog import Column
 
 INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
+SMALL_INTEGERS = ("int2", "int4")
 TEXT_TYPES = ("text", "varchar", "bpchar", "citext")
 ID_TYPES = (*TEXT_TYPES, *INTEGER_BITS, "numeric", "uuid")
 DATE_TYPES = ("date", "timestamp", "timestamptz")

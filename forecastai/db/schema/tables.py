@@ -114,8 +114,14 @@ class Tables:
 
     @property
     def _row_hash(self) -> Composable:
-        hashed = types.hash_of_quantity(self.column(self.qty), self.qty, types.day_number(self._day))
-        for column, part, text in zip(self.key.columns, self.key.parts, self.key.texts, strict=True):
+        seed = types.day_number(self._day)
+        parts = list(zip(self.key.columns, self.key.parts, self.key.texts, strict=True))
+        small = next((each for each in parts if each[0].type in types.SMALL_INTEGERS), None)
+        if small and len(parts) > 1:  # it fits beside the day, which spares a hash. Another part mixes them.
+            seed = sql.SQL("({} * {}::bigint + {})").format(small[1], 2**22, seed)
+            parts.remove(small)
+        hashed = types.hash_of_quantity(self.column(self.qty), self.qty, seed)
+        for column, part, text in parts:
             whole = column.type in types.INTEGER_BITS
             call = "hashint8extended({}, {})" if whole else "hashtextextended({}, {})"
             hashed = sql.SQL(call).format(part if whole else text, hashed)

@@ -1,6 +1,7 @@
 """What a scan packs comes back as it was stored, by ranges of pages and in chunks."""
 
-from itertools import product
+from itertools import combinations, product
+from math import comb
 
 import numpy as np
 import pytest
@@ -62,3 +63,19 @@ def test_booleans_arrive_with_their_days(bare, read, count):
     assert panel.dates.tolist() == [*days.values()] * len(flags)
     wanted = np.array([flags[int(item)] for item in panel.ids], float).repeat(len(days), axis=0)
     np.testing.assert_array_equal(np.column_stack([panel.drivers[name] for name in names]), wanted)
+
+
+@pytest.mark.parametrize("item", ["int", "smallint", "bigint", "text"])
+@pytest.mark.parametrize("qty", ["float8", "numeric"])
+def test_no_two_rows_add_the_same_to_the_checksum(bare, tmp_path, item, qty):
+    bare.sql(f"""CREATE TABLE sales AS
+                 SELECT store, item::{item}, date '1970-01-01' + day AS date, qty::{qty}
+                 FROM unnest(ARRAY[-2147483648, -1, 0, 1, 2, 2147483647]) store, generate_series(-1, 2) item,
+                      unnest(ARRAY[{FIRST_DAY}, -1, 0, 1, 2, {LAST_DAY}]) day,
+                      unnest(ARRAY[NULL, -1, 0, 1, 2]) qty""")
+    settings = {"table": "sales", "id_column": ["store", "item"]}
+    bare.ok("db", "upgrade", "--config", config_file(tmp_path, settings))
+    tables = inspect_tables(bare.connection, Database(**settings))
+    hashes = [each for (each,) in bare.sql(tables.sql("SELECT {row_hash} FROM {demand} d"))]
+    # Rows that trade quantities would leave the sum alone if two differences were equal.
+    assert len({first - second for first, second in combinations(hashes, 2)}) == comb(len(hashes), 2)
