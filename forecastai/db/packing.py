@@ -147,3 +147,12 @@ def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
     out = np.empty(2 * len(nulls[0]) + 4 * len(size) + size.sum(), np.uint8)
     copy_rows(len(columns), np.frombuffer(b"".join(pieces), np.uint8), start, size, null, out)
     return b"".join((COPY_HEADER, out.data, COPY_TRAILER))
+
+
+def copied_columns(copied: bytes, texts: Sequence[bool]) -> list[bytes]:
+    """Each column's values, without its NULLs, in some rows of a binary COPY. `texts` get an END each."""
+    from forecastai.db.packing_kernel import transpose_rows
+
+    rows = np.frombuffer(copied.removeprefix(COPY_HEADER), np.uint8)
+    out, ends = transpose_rows(rows, np.array(texts))
+    return [column.tobytes() for column in np.split(out, ends)[:-1]]

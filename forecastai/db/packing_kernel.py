@@ -111,3 +111,31 @@ def copy_rows(width: int, source: Bytes, starts: Ints, sizes: Ints, nulls: Flags
         for byte in range(size):
             out[np.uint64(at + byte)] = source[np.uint64(starts[field] + byte)]
         at += max(size, 0)
+
+
+@kernel
+def transpose_rows(rows: Bytes, ended: Flags) -> tuple[Bytes, Ints]:
+    """The fields of whole rows in COPY's binary format, column after column, and where each column ends.
+
+    A NULL is left out. A value in a column that is `ended` is followed by END.
+    """
+    out, free = np.empty(len(rows), np.uint8), np.zeros(len(ended), np.int64)
+    for writing in (False, True):  # the first pass measures the columns
+        at, start = 0, 0
+        for column in range(len(ended)):
+            free[column], start = start, start + free[column]
+        while at < len(rows) and rows[at] != 0xFF:  # the trailer has -1 fields
+            at += 2
+            for column in range(len(ended)):
+                size = 0
+                for _ in range(4):
+                    size, at = size << 8 | rows[np.uint64(at)], at + 1
+                if size == 0xFFFF_FFFF:
+                    continue
+                to = free[column]
+                for byte in range(size if writing else 0):
+                    out[np.uint64(to + byte)] = rows[np.uint64(at + byte)]
+                if writing and ended[column]:
+                    out[to + size] = END
+                free[column], at = to + size + ended[column], at + size
+    return out, free

@@ -2,6 +2,7 @@
 
 import struct
 import tempfile
+from itertools import product
 
 import numpy as np
 from hypothesis import given
@@ -16,6 +17,7 @@ from forecastai.db.packing import (
     NULL_TEXT,
     Coded,
     Numbering,
+    copied_columns,
     copy_binary,
     read_numbers,
 )
@@ -45,7 +47,7 @@ def test_labels_are_numbered_as_a_dict_would(data, wholes):
 
 
 @given(st.lists(st.tuples(st.none() | NAMES, st.integers(-(2**31), 2**31 - 1), st.floats()), max_size=10))
-def test_copy_rows_are_those_that_struct_would_pack(rows):
+def test_copy_rows_are_those_that_struct_would_pack_and_unpack(rows):
     def field(data):
         return struct.pack(">i", -1) if data is None else struct.pack(">i", len(data)) + data
 
@@ -62,6 +64,14 @@ def test_copy_rows_are_those_that_struct_would_pack(rows):
     )
     days, values = np.array([row[1] for row in rows], np.int32), np.array([row[2] for row in rows], float)
     assert copy_binary([texts, days, values]) == COPY_HEADER + wanted + COPY_TRAILER
+
+    columns = [
+        b"".join(text.encode() + END for text, _, _ in rows if text is not None),
+        days.astype(">i4").tobytes(),
+        values[~np.isnan(values)].astype(">f8").tobytes(),
+    ]
+    for header, trailer in product([COPY_HEADER, b""], [COPY_TRAILER, b""]):
+        assert copied_columns(header + wanted + trailer, [True, False, False]) == columns
 
 
 @given(

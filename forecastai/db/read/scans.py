@@ -1,5 +1,6 @@
 """Reading a table in bulk: by ranges of its pages, which connections can share, or else in chunks."""
 
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Scan:
     ) -> Iterator[list[Piece]]:
         """The rows in some of the `pieces_of` a table that has so many partitions and children."""
         rows = sql.SQL("{} WHERE {} AND d.ctid >= r.first AND d.ctid < r.past")
-        each = self.packer.query(rows.format(self.source, self.wanted), sql.SQL("0"), escaped)
+        each = self.packer.aggregated(rows.format(self.source, self.wanted), escaped)
         query = sql.SQL("SELECT x.* FROM unnest({}::tid[], {}::tid[]) r(first, past), LATERAL ({}) x")
         if len(pieces) > 1:
             connection.execute(_KEEP_MEMORY)
@@ -52,7 +53,7 @@ class Scan:
             answers = connection.cursor(binary=True).stream(query.format(firsts, pasts, each))
             with closing(answers):  # type: ignore[type-var]  # a generator, which then cancels its query
                 batches = iter(lambda: list(islice(answers, RANGES_PER_PIECE)), [])  # noqa: B023
-                for ranges, read in zip(some, map(self.packer.pieces, batches), strict=True):
+                for ranges, read in zip(some, map(self.packer.from_answers, batches), strict=True):
                     if escaped or not any(map(is_spoiled, read)):
                         yield read
                     else:
@@ -62,19 +63,14 @@ class Scan:
             yield from self.by_pages(connection, spoiled, members, escaped=True)
 
     def in_chunks(self, connection: Connection) -> Iterator[list[Piece]]:
-        """The rows of any source, through a cursor."""
-        set_local(connection, cursor_tuple_fraction=1)  # plan for reading everything
-        with connection.cursor("forecastai_rows", binary=True) as cursor:
-            cursor.execute(self.chunked())
-            while answers := cursor.fetchmany(1):
-                yield self.packer.pieces(answers)
-
-    def chunked(self) -> sql.Composed:
-        # The server cannot hash money, so it sorts rows that are already in order. Hashing them takes a
-        # fifth longer, and turning that off would also change the plan of a view.
-        chunk = sql.SQL("(row_number() OVER () / {})::money").format(ROWS_PER_CHUNK)
-        rows = sql.SQL("{} WHERE {}").format(self.source, self.wanted)
-        return self.packer.query(rows, chunk, escaped=True) + sql.SQL(" GROUP BY chunk")
+        """The rows of any source."""
+        query = self.packer.row_by_row(sql.SQL("{} WHERE {}").format(self.source, self.wanted))
+        with connection.cursor().copy(sql.SQL("COPY ({}) TO STDOUT (FORMAT binary)").format(query)) as copy:
+            rows = iter(copy)
+            for first in rows:
+                chunk = io.BytesIO()
+                chunk.writelines(chain([first], islice(rows, ROWS_PER_CHUNK - 1)))
+                yield self.packer.from_copy(chunk.getvalue())
 
 
 def pieces_of(sizes: Sequence[int], shards: int) -> list[Ranges]:

@@ -1,11 +1,12 @@
-"""The query that packs many rows into one answer, and the arrays in that answer.
+"""The queries that pack a table's rows, and the arrays in their answers.
 
-Each column comes as one long value, because a Python object for each row would cost more than the whole scan.
-The server's time goes by the calls and bytes of a row, so texts are joined and numbers share one call.
+Each column of many rows becomes one long value, because a Python object for each would cost more than the
+whole scan. The server's time goes by the calls and bytes of a row, so numbers share one call.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from psycopg import sql
 from psycopg.sql import Composable
 
 from forecastai.core.panel import FIRST_DAY, LAST_DAY, Days, Floats
-from forecastai.db.packing import END, ESCAPED_END, NULL_NUMBER, NULL_TEXT
+from forecastai.db.packing import END, ESCAPED_END, NULL_NUMBER, NULL_TEXT, copied_columns
 from forecastai.db.schema.column_types import day_number
 
 MOST_MARKS = 4  # of two bits each, which is what a day leaves of 32
@@ -66,36 +67,65 @@ class Piece:
     checksum: int
 
 
-@dataclass(frozen=True)
+Kind = Literal["text", "record", "checksum"]
+_AGGREGATES: dict[Kind, str] = {
+    "text": "textsend(string_agg({}, {{end}}) {})",
+    "record": "string_agg({}, NULL) {}",
+    "checksum": "sum({}) {}",
+}
+
+
 class Packer:
-    label: Sequence[Text]  # of a row in any stream. It begins with the row's series.
-    streams: Sequence[Stream]
+    """A stream travels as each of its texts, its other columns as records of one width, and its checksum."""
 
-    def query(self, rows: Composable, chunk: Composable, escaped: bool) -> sql.Composed:
-        """For each stream: each of its texts, its other columns as records of one width, and its checksum.
+    def __init__(self, label: Sequence[Text], streams: Sequence[Stream]) -> None:
+        """`label` is that of a row in any stream. It begins with the row's series."""
+        self.label, self.streams = label, streams
+        self._wholes = [text.number for text in label if isinstance(text, Whole)]
+        self._values: list[Composable] = []
+        self._kinds = [kind for kind, _, _ in self._fields(escaped=False)]
 
-        `rows` is what follows FROM. Unless texts are `escaped`, which is slower, one that holds an END
-        spoils the answer.
+    def aggregated(self, rows: Composable, escaped: bool) -> sql.Composed:
+        """A query whose one answer has all the rows. `rows` is what follows FROM.
+
+        Unless texts are `escaped`, which is slower, one that holds an END spoils the answer.
         """
-        values: list[Composable] = []
-        packed: list[str] = []
+        fields = (
+            _AGGREGATES[kind].format(value, only and f"FILTER (WHERE {only})")
+            for kind, value, only in self._fields(escaped)
+        )
+        return self._select(", ".join(fields), rows)
 
-        def named(value: Composable) -> str:
-            if value not in values:
-                values.append(value)
-            return f"v{values.index(value)}"
+    def from_answers(self, answers: Sequence[tuple]) -> list[Piece]:
+        """A piece for each stream, out of some answers of `aggregated`."""
+        columns = ([part for part in column if part is not None] for column in zip(*answers, strict=True))
+        return self._pieces(map(_together, self._kinds, columns))
 
+    def row_by_row(self, rows: Composable) -> sql.Composed:
+        """A query to COPY in binary, for rows that the server could not aggregate without sorting them."""
+        fields = (
+            f"CASE WHEN {only or True} THEN {value} END" for _, value, only in self._fields(escaped=True)
+        )
+        return self._select(", ".join(fields), rows)
+
+    def from_copy(self, copied: bytes) -> list[Piece]:
+        """A piece for each stream, out of some rows of `row_by_row`."""
+        columns = copied_columns(copied, [kind == "text" for kind in self._kinds])
+        return self._pieces(
+            sum(np.frombuffer(column, ">i8").tolist()) if kind == "checksum" else column
+            for kind, column in zip(self._kinds, columns, strict=True)
+        )
+
+    def _fields(self, escaped: bool) -> Iterator[tuple[Kind, str, str]]:
+        """The kind of each, its value in a row, and any condition on the rows that have one."""
+        named, form = self._named, 'replace({} COLLATE "C", {{end}}, {{escape}})' if escaped else "{}"
         for stream in self.streams:
-            needed = stream.only_with and named(stream.numbers[stream.only_with])
-            only = f"FILTER (WHERE {needed} IS NOT NULL)" if needed else ""
-            label = [named(text) for text in self.label if not isinstance(text, Whole)]
-            label = (
-                [f'replace({text} COLLATE "C", {{end}}, {{escape}})' for text in label] if escaped else label
-            )
-            texts = [f"coalesce({text}, {{null_text}})" for text in label]
-            texts += [f"coalesce({named(text)}, {{null_number}})" for text in stream.decimals.values()]
-            packed += [f"textsend(string_agg({text}, {{end}}) {only})" for text in texts]
-
+            only = f"{named(stream.numbers[stream.only_with])} IS NOT NULL" if stream.only_with else ""
+            for text in self.label:
+                if not isinstance(text, Whole):
+                    yield "text", f"coalesce({form.format(named(text))}, {{null_text}})", only
+            for text in stream.decimals.values():
+                yield "text", f"coalesce({named(text)}, {{null_number}})", only
             stamp = named(day_number(stream.day))
             for at, mark in enumerate(map(named, stream.marks.values())):
                 unit = 4.0 ** (at - len(stream.marks))
@@ -103,30 +133,34 @@ class Packer:
             floats = [stamp, *map(named, (*self._wholes, *stream.numbers.values()))]
             record = _sent([f"coalesce(({each})::float8, 'NaN')" for each in floats])
             record += [f"tidsend({named(sql.SQL('d.ctid'))})"] if stream.placed else []
-            packed.append(f"string_agg({' || '.join(record)}, NULL) {only}")
-            packed += [f"sum({named(stream.checksum)})"] if stream.checksum else []
+            yield "record", " || ".join(record), only
+            if stream.checksum:
+                yield "checksum", named(stream.checksum), only
 
+    def _named(self, value: Composable) -> str:
+        if value not in self._values:
+            self._values.append(value)
+        return f"v{self._values.index(value)}"
+
+    def _select(self, fields: str, rows: Composable) -> sql.Composed:
         words = {"end": END, "escape": ESCAPED_END, "null_text": NULL_TEXT, "null_number": NULL_NUMBER}
+        values = (sql.SQL("{} AS v{}").format(value, at) for at, value in enumerate(self._values))
         # OFFSET has each value worked out once, however many streams use it.
-        return sql.SQL("SELECT {} FROM (SELECT {}, {} AS chunk FROM {} OFFSET 0) d").format(
-            sql.SQL(", ".join(packed)).format(**{name: word.decode() for name, word in words.items()}),
-            sql.SQL(", ").join(sql.SQL("{} AS v{}").format(value, at) for at, value in enumerate(values)),
-            chunk,
+        return sql.SQL("SELECT {} FROM (SELECT {} FROM {} OFFSET 0) d").format(
+            sql.SQL(fields).format(**{name: word.decode() for name, word in words.items()}),
+            sql.SQL(", ").join(values),
             rows,
         )
 
-    def pieces(self, answers: Sequence[tuple]) -> list[Piece]:
-        """One for each stream, out of some rows of the query."""
-        columns = ([part for part in column if part is not None] for column in zip(*answers, strict=True))
+    def _pieces(self, columns: Iterator[Any]) -> list[Piece]:
+        """`columns` has one for each field: all its rows' bytes, or the sum of a checksum."""
         pieces = []
         for stream in self.streams:
-            texts = [
-                None if isinstance(text, Whole) else END.join([*next(columns), b""]) for text in self.label
-            ]
-            decimals = {name: END.join([*next(columns), b""]) for name in stream.decimals}
+            texts = [None if isinstance(text, Whole) else next(columns) for text in self.label]
+            decimals = {name: next(columns) for name in stream.decimals}
             place = [("page", ">u4"), ("line", ">u2")] if stream.placed else []
             layout = np.dtype([("floats", ">f8", (1 + len(self._wholes) + len(stream.numbers),)), *place])
-            records = np.frombuffer(b"".join(next(columns)), layout)
+            records = np.frombuffer(next(columns), layout)
             floats = iter(records["floats"].T)
             stamps = np.fmax(next(floats), FIRST_DAY - 1)
             if stream.marks:
@@ -135,13 +169,15 @@ class Packer:
             numbers = dict(zip(stream.numbers, floats, strict=True))
             if stream.placed:
                 numbers["place"] = records["page"].astype(np.int64) << 16 | records["line"]
-            checksum = sum(map(int, next(columns))) if stream.checksum else 0
+            checksum = next(columns) if stream.checksum else 0
             pieces.append(Piece(stream.name, label, stamps.astype(np.int32), numbers, decimals, checksum))
         return pieces
 
-    @property
-    def _wholes(self) -> list[Composable]:
-        return [text.number for text in self.label if isinstance(text, Whole)]
+
+def _together(kind: Kind, parts: list[Any]) -> bytes | int:
+    if kind == "checksum":
+        return sum(map(int, parts))
+    return END.join([*parts, b""]) if kind == "text" else b"".join(parts)
 
 
 def is_spoiled(piece: Piece) -> bool:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from psycopg import sql
 
 import forecastai
 from forecastai.core.panel import FIRST_DAY, LAST_DAY
@@ -13,7 +12,6 @@ from forecastai.db.read import reader, scans
 from forecastai.db.read.request import Request
 from forecastai.db.read.sample import read_sample
 from forecastai.db.read.series import stored_keys
-from forecastai.db.read.wire import Packer, Stream
 from forecastai.db.schema.tables import inspect_tables
 from forecastai.transfer.frames import read_frame
 from tests.database import cli, config_file, wait_until
@@ -303,14 +301,6 @@ def test_overrides_of_an_earlier_key_are_stale_and_stop_nothing(bare, tmp_path, 
     assert warehouse.run()["overrides_stale"] == 1
     assert [row["unique_id"] for row in warehouse.ok("outliers", "list", "--stale", "--json").json] == [LOAF]
     warehouse.ok("outliers", "override", LOAF, WEEK, "--clear")
-
-
-def test_the_rows_of_a_view_are_not_hashed_into_chunks(bare, tmp_path):
-    Warehouse(bare, tmp_path, "view")
-    stream = Stream("demand", sql.SQL("d.date"))
-    bare.sql("SET enable_sort = off")
-    query = scans.Scan(sql.SQL("v d"), sql.SQL("true"), Packer([sql.SQL("d.item")], [stream])).chunked()
-    assert bare.one(sql.SQL("EXPLAIN (FORMAT json) ") + query)[0]["Plan"]["Strategy"] == "Sorted"
 
 
 def test_series_are_recorded_without_a_scan_for_each_and_forgotten_when_gone(table):

@@ -79,3 +79,10 @@ def test_no_two_rows_add_the_same_to_the_checksum(bare, tmp_path, item, qty):
     hashes = [each for (each,) in bare.sql(tables.sql("SELECT {row_hash} FROM {demand} d"))]
     # Rows that trade quantities would leave the sum alone if two differences were equal.
     assert len({first - second for first, second in combinations(hashes, 2)}) == comb(len(hashes), 2)
+
+
+def test_the_server_needs_no_temporary_file(bare, read):
+    bare.sql("""CREATE TABLE sales AS SELECT s AS item, date '2020-01-06' + 7 * w AS date, 1 AS qty
+                FROM generate_series(1, 100) s, generate_series(0, 49) w""")
+    bare.sql("SET work_mem = '64kB'; SET temp_file_limit = 0")
+    assert len(read("item").values) == 5000
