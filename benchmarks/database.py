@@ -101,7 +101,7 @@ class Database:
             writer.join()
 
     @contextmanager
-    def copy(self, name: str) -> Iterator["Database"]:
+    def copy(self, name: str) -> Iterator[Database]:
         self.admin.execute(f"CREATE DATABASE {name} TEMPLATE {self.name} STRATEGY file_copy")
         yield Database(self.admin, name, self.series, self.weeks)
         self.admin.execute(f"DROP DATABASE {name}")

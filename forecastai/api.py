@@ -1,12 +1,10 @@
 """The engine for pandas, Polars and Arrow frames."""
 
-from __future__ import annotations
-
 import datetime as dt
 import warnings
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 from narwhals.typing import IntoDataFrame
 
@@ -17,7 +15,7 @@ from forecastai.engine.summary import add_incidents, summarise
 from forecastai.transfer.frames import Names, read_events, read_frame
 
 AsOf = dt.date | str | None
-EventsSource: TypeAlias = "IntoDataFrame | str | PathLike[str] | None"
+type EventsSource = IntoDataFrame | str | PathLike[str] | None
 
 
 class OutlierDetector:

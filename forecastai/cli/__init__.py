@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that --help is instant."""
+"""The command line. Commands import lazily, so that --help is instant."""
 
 import io
 import sys

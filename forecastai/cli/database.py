@@ -6,6 +6,9 @@ import click
 
 from forecastai.cli.options import database_options
 from forecastai.cli.terminal import plain
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.db.connection import open_database
+lazy from forecastai.db.schema import migrating
 
 
 @click.command()
@@ -21,10 +24,6 @@ def upgrade(config: Path | None, database_url: str | None, subscribers_ready: bo
     \b
     Example:  forecastai db upgrade --database-url postgresql://user@host/demand
     """
-    from forecastai.core.config_file import load_config
-    from forecastai.db.connection import open_database
-    from forecastai.db.schema import migrating
-
     given = load_config(config)
     with open_database(database_url, given.database, create=True) as target:
         migrating.upgrade(target, given.outlier_detection.context, subscribers_ready, last=True)

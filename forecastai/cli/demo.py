@@ -9,6 +9,7 @@ import click
 
 from forecastai.cli.summary import print_summary
 from forecastai.cli.terminal import print_table, progress_bars
+lazy from forecastai.demo.run import run_demo
 
 SHOWN = ("unique_id", "date", "qty", "corrected_qty", "reason")
 LARGEST = 8
@@ -23,8 +24,6 @@ def demo() -> None:
     \b
     Example:  forecastai demo
     """
-    from forecastai.demo.run import run_demo
-
     click.echo(
         "Synthetic weekly demand of 12 stores and 10 items, with planted faults and two broken feeds.\n"
     )

@@ -9,6 +9,15 @@ from forecastai.cli import options
 from forecastai.cli.reading import demand_reading_options
 from forecastai.cli.terminal import plain, print_json, progress_bars, tell
 from forecastai.files.options import ReadOptions
+lazy from forecastai.cli.evaluation_report import print_report
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.core.series import id_parts
+lazy from forecastai.db.connection import open_database
+lazy from forecastai.db.read.sample import read_sample
+lazy from forecastai.evaluation import evaluate as pipeline
+lazy from forecastai.evaluation.sampling import CONTEXT_SERIES
+lazy from forecastai.files.demand import read_demand
+lazy from forecastai.files.events import read_events
 
 MAX_SAMPLE = 5000  # intervals are then a fifth as wide as the default's, and resampling takes 500 MB
 
@@ -63,30 +72,17 @@ def evaluate(
     if not file and not events_file and reading != ReadOptions():
         raise click.UsageError("The options for reading a file need a FILE.")
 
-    from forecastai.cli.evaluation_report import print_report
-    from forecastai.core.config_file import load_config
-    from forecastai.evaluation import evaluate as pipeline
-
     loaded, events = load_config(config), None
     settings = loaded.outlier_detection
     if file:
-        from forecastai.files.demand import read_demand
-
         rows = read_demand(file, reading, settings.context, loaded.database.id_column)
         click.echo(plain(rows.understood), err=True)
         source, (demand, _), settings = str(file), rows.to_panel(), rows.applied_to(settings)
     else:
-        from forecastai.db.connection import open_database
-        from forecastai.db.read.sample import read_sample
-        from forecastai.evaluation.sampling import CONTEXT_SERIES
-
         with open_database(database_url, loaded.database) as target:
             demand, events = read_sample(target, max(sample, CONTEXT_SERIES), seed, settings.context)
             source = target.name
     if events_file:
-        from forecastai.core.series import id_parts
-        from forecastai.files.events import read_events
-
         names = [*demand.attributes, *id_parts(settings.context)]
         events = read_events(events_file, reading.for_events(), tell, names, demand.key)
 

@@ -11,6 +11,12 @@ from forecastai.cli.reading import reading_options
 from forecastai.cli.terminal import plain, tell
 from forecastai.core.wording import counted
 from forecastai.files.options import ReadOptions
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.core.errors import InputError
+lazy from forecastai.db.decisions.attributes import attribute_names
+lazy from forecastai.db.decisions.events import EventFilters, list_events, remove_events, store_events
+lazy from forecastai.db.read.series import add_key_parts, require_series
+lazy from forecastai.files.events import read_events
 
 kind_option = click.option("--kind", help="Only events of this kind.")
 
@@ -36,13 +42,6 @@ def load(
     \b
     Example:  forecastai events load promotions.csv
     """
-    from forecastai.core.config_file import load_config
-    from forecastai.core.errors import InputError
-    from forecastai.db.decisions.attributes import attribute_names
-    from forecastai.db.decisions.events import EventFilters, remove_events, store_events
-    from forecastai.db.read.series import require_series
-    from forecastai.files.events import read_events
-
     loaded = load_config(config)
     context = loaded.outlier_detection.context
     with options.ready_database(loaded, database_url) as (connection, tables):
@@ -74,9 +73,6 @@ def list_(config: Path | None, database_url: str | None, listing: Listing, **cho
     \b
     Example:  forecastai events list --kind promotion --from 2025-01-01
     """
-    from forecastai.db.decisions.events import EventFilters, list_events
-    from forecastai.db.read.series import add_key_parts
-
     with options.ready_database(config, database_url) as (connection, tables):
         rows = list_events(connection, tables, EventFilters(**chosen), listing.fetch)
         scopes = [row.pop("scope") or {} for row in rows]
@@ -104,8 +100,6 @@ def remove(config: Path | None, database_url: str | None, everything: bool, **ch
     """
     if everything == any(chosen.values()):
         raise click.UsageError("Give --all, or one or more of --series, --where, --kind, --from and --to.")
-
-    from forecastai.db.decisions.events import EventFilters, remove_events
 
     with options.ready_database(config, database_url) as (connection, tables):
         removed = remove_events(connection, tables, EventFilters(**chosen))

@@ -13,6 +13,18 @@ from forecastai.cli.terminal import plain, print_json, tell
 from forecastai.core.errors import ForecastaiError
 from forecastai.core.wording import counted
 from forecastai.files.options import ReadOptions
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.db.connection import open_database, transaction
+lazy from forecastai.db.schema.migrating import upgrade
+lazy from forecastai.db.schema.tables import inspect_tables
+lazy from forecastai.files.demand import read_demand
+lazy from forecastai.files.events import read_events
+lazy from forecastai.files.inference.context import Wanted
+lazy from forecastai.files.stream import DemandFile
+lazy from forecastai.files.writing import check_target
+lazy from forecastai.transfer.clean_file import clean_to_file
+lazy from forecastai.transfer.export import export_file
+lazy from forecastai.transfer.load import load_file
 
 
 @click.command()
@@ -37,12 +49,6 @@ def clean(
     \b
     Example:  forecastai outliers clean sales.xlsx --output cleaned.xlsx
     """
-    from forecastai.core.config_file import load_config
-    from forecastai.files.demand import read_demand
-    from forecastai.files.events import read_events
-    from forecastai.files.writing import check_target
-    from forecastai.transfer.clean_file import clean_to_file
-
     loaded = load_config(config)
     settings, as_of = loaded.outlier_detection, as_of or loaded.database.today()
     check_target(output, [source, events, config])
@@ -83,13 +89,6 @@ def load(
     \b
     Example:  forecastai db load orders.csv --id-column store --id-column sku --aggregate week
     """
-    from forecastai.core.config_file import load_config
-    from forecastai.db.connection import open_database, transaction
-    from forecastai.db.schema.tables import inspect_tables
-    from forecastai.files.inference.context import Wanted
-    from forecastai.files.stream import DemandFile
-    from forecastai.transfer.load import load_file
-
     given = load_config(config)
     settings, context = given.database, given.outlier_detection.context
     demand = DemandFile(file, reading, Wanted(context, settings.id_column, for_loading=True))
@@ -99,8 +98,6 @@ def load(
                 with transaction(target) as connection:
                     inspect_tables(connection, settings)
             except ForecastaiError:
-                from forecastai.db.schema.migrating import upgrade
-
                 upgrade(target, context)
         loaded = load_file(demand, target, force)
     tell(demand.understood())
@@ -120,11 +117,6 @@ def export(file: Path, config: Path | None, database_url: str | None) -> None:
     \b
     Example:  forecastai db export demand.parquet
     """
-    from forecastai.core.config_file import load_config
-    from forecastai.db.connection import open_database
-    from forecastai.files.writing import check_target
-    from forecastai.transfer.export import export_file
-
     check_target(file, [config])
     with open_database(database_url, load_config(config).database) as target:
         rows = export_file(file, target)

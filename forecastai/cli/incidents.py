@@ -10,6 +10,11 @@ from forecastai.cli.listing import Listing, listing_options
 from forecastai.cli.overrides import login_name
 from forecastai.cli.terminal import plain
 from forecastai.core.wording import counted
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.core.incident import Status
+lazy from forecastai.db.decisions.incident_rows import decide_incident
+lazy from forecastai.db.decisions.incidents import list_incidents
+lazy from forecastai.engine.events import KEEP, policies
 
 SHOWN = ("id", "kind", "status", "decision", "words")
 DECIDED = ("decision", "decided_by", "decided_at", "note")
@@ -30,9 +35,6 @@ def list_(config: Path | None, database_url: str | None, closed_too: bool, listi
     \b
     Example:  forecastai incidents list --all
     """
-    from forecastai.core.incident import Status
-    from forecastai.db.decisions.incidents import list_incidents
-
     with options.ready_database(config, database_url) as (connection, tables):
         found = list_incidents(
             connection, tables, get_args(Status) if closed_too else ["open"], listing.fetch
@@ -85,10 +87,6 @@ def decide(
     verdicts: list[Any] = [name for name, given in {**flags, "event": event}.items() if given]
     if len(verdicts) != 1:
         raise click.UsageError("Give one of --fault, --real, --event KIND and --clear.")
-
-    from forecastai.core.config_file import load_config
-    from forecastai.db.decisions.incident_rows import decide_incident
-    from forecastai.engine.events import KEEP, policies
 
     loaded = load_config(config)
     kept = bool(event and policies([event], loaded.outlier_detection)[0] >= KEEP)

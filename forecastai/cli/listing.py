@@ -12,6 +12,7 @@ import click
 from forecastai.cli.options import FILE, IsoDate, json_option
 from forecastai.cli.terminal import plain, print_json, print_table
 from forecastai.core.wording import counted
+lazy from forecastai.files.writing import write_table
 
 Command = Callable[..., Any]
 
@@ -32,8 +33,6 @@ class Listing:
     def show(self, rows: list[dict[str, Any]], brief: Sequence[str], full: Sequence[str], what: str) -> None:
         """A table has the `brief` columns, a CSV or file the `full` ones, and JSON all that the rows have."""
         if self.output or self.form == "csv":
-            from forecastai.files.writing import write_table
-
             columns = {name: [row.get(name) for row in rows] for name in full}
             if not self.output and sys.stdout.isatty():  # a pipe or a file gets the true text
                 for cells in columns.values():

@@ -1,19 +1,17 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from forecastai.core.settings import Config
-    from forecastai.db.connection import Connection
-    from forecastai.db.schema.tables import Tables
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.core.settings import Config
+lazy from forecastai.db.connection import Connection, mark_last, open_database, transaction
+lazy from forecastai.db.schema.tables import Tables, inspect_tables
 
 
 class IsoDate(click.ParamType):
@@ -56,10 +54,6 @@ def ready_database(
 
     A command that has read its config passes that, since a pipe can be read only once.
     """
-    from forecastai.core.config_file import load_config
-    from forecastai.db.connection import mark_last, open_database, transaction
-    from forecastai.db.schema.tables import inspect_tables
-
     settings = (load_config(config) if config is None or isinstance(config, Path) else config).database
     with open_database(database_url, settings) as target, transaction(target) as connection:
         mark_last(connection)

@@ -15,6 +15,12 @@ from forecastai.cli.reading import reading_options
 from forecastai.cli.terminal import cell, plain, tell
 from forecastai.core.wording import counted
 from forecastai.files.options import ReadOptions
+lazy from forecastai.core.errors import InputError
+lazy from forecastai.db.decisions.listing import COLUMNS, Filters, list_outliers
+lazy from forecastai.db.decisions.overrides import apply_overrides, override_history
+lazy from forecastai.db.read.series import add_key_parts, require_series
+lazy from forecastai.decisions.override import Override
+lazy from forecastai.files.decisions import read_decisions
 
 SHOWN = ("unique_id", "date", "qty", "corrected_qty", "units_moved", "expected", "reason", "override")
 SHOWN_STALE = ("unique_id", "date", "qty", "corrected_qty", "override", "override_value", "override_qty")
@@ -40,9 +46,6 @@ def list_(
     \b
     Example:  forecastai outliers list --unreviewed --output review.xlsx
     """
-    from forecastai.db.decisions.listing import COLUMNS, Filters, list_outliers
-    from forecastai.db.read.series import add_key_parts, require_series
-
     with options.ready_database(config, database_url) as (connection, tables):
         if series and not chosen["stale"]:
             tables, series = require_series(connection, tables, series)
@@ -98,14 +101,8 @@ def override(
             "Give ID, DATE and one of --keep, --set, --accept and --clear; or give --file."
         )
 
-    from forecastai.core.errors import InputError
-    from forecastai.db.decisions.overrides import apply_overrides
-    from forecastai.decisions.override import Override
-
     with options.ready_database(config, database_url) as (connection, tables):
         if file:
-            from forecastai.files.decisions import read_decisions
-
             overrides = [
                 Override(
                     d.unique_id, d.date, d.action, d.value, d.note or reason, d.qty, f"{file}, row {d.row}: "
@@ -134,7 +131,7 @@ def override(
 def login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return f"uid {os.getuid()}"
 
 
@@ -148,9 +145,6 @@ def history(series: tuple[str, ...], config: Path | None, database_url: str | No
     \b
     Example:  forecastai outliers history SKU-1
     """
-    from forecastai.db.decisions.overrides import override_history
-    from forecastai.db.read.series import add_key_parts
-
     with options.ready_database(config, database_url) as (connection, tables):
         rows = override_history(connection, tables, series or None, listing.fetch)
         parts = add_key_parts(connection, tables, rows)

@@ -8,6 +8,7 @@ import signal
 import sys
 from contextlib import suppress
 from typing import NoReturn
+lazy import ctypes
 
 from forecastai.core.ending import settled_code
 
@@ -36,8 +37,6 @@ def set_up() -> None:
     # Threads that read from the server need the GIL often and briefly. The default is 5 ms.
     sys.setswitchinterval(0.0005)
     if sys.platform == "linux":
-        import ctypes
-
         # Reuse one batch's memory for the next. Handing it back and faulting it in again is a tenth of a run.
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
             mallopt(M_MMAP_THRESHOLD, 16 << 20)

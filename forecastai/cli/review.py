@@ -11,6 +11,13 @@ from forecastai.cli.overrides import login_name
 from forecastai.cli.terminal import plain
 from forecastai.core.ending import settling
 from forecastai.core.errors import InputError
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.db.connection import open_database
+lazy from forecastai.review.evidence import evidence_of
+lazy from forecastai.review.series import Bases, read_series
+lazy from forecastai.review.web.charts import series_chart
+lazy from forecastai.review.web.guard import SECRET_VARIABLE, PrivateLink, SharedAddress
+lazy from forecastai.review.web.server import serve
 
 PORT = 8642  # clear of Jupyter's 8888, Dask's 8787 and Airflow's 8080
 
@@ -46,11 +53,6 @@ def review(
     if host and public_url is None:
         raise click.UsageError("A private link works on this machine only. --host needs --public-url.")
 
-    from forecastai.core.config_file import load_config
-    from forecastai.db.connection import open_database
-    from forecastai.review.web.guard import SECRET_VARIABLE, PrivateLink, SharedAddress
-    from forecastai.review.web.server import serve
-
     access = (
         PrivateLink(author or login_name())
         if public_url is None
@@ -79,11 +81,6 @@ def plot(unique_id: str, output: Path, config: Path | None, database_url: str | 
     kind = output.suffix.lower()
     if kind not in (".png", ".svg"):
         raise InputError(f"Cannot tell what to write to {output}. End its name with .png or .svg.")
-
-    from forecastai.core.config_file import load_config
-    from forecastai.review.evidence import evidence_of
-    from forecastai.review.series import Bases, read_series
-    from forecastai.review.web.charts import series_chart
 
     loaded = load_config(config)
     with options.ready_database(loaded, database_url) as (connection, tables):

@@ -9,6 +9,10 @@ from forecastai.cli import options
 from forecastai.cli.summary import print_summary
 from forecastai.cli.terminal import print_json, print_table, progress_bars
 from forecastai.core.errors import HeldBackError, IncidentError
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.db.connection import open_database
+lazy from forecastai.db.runs import list_runs
+lazy from forecastai.nightly import run as pipeline
 
 
 @click.command()
@@ -41,8 +45,6 @@ def run(
     \b
     Example:  forecastai outliers run --config config/config.yaml
     """
-    from forecastai.core.config_file import load_config
-
     loaded = load_config(config)
     if not any(rules.enabled for rules in loaded.outlier_detection.rule_sets):
         if as_json:
@@ -50,9 +52,6 @@ def run(
         else:
             click.echo("Outlier detection is disabled (enabled: false). Nothing was touched.")
         return
-
-    from forecastai.db.connection import open_database
-    from forecastai.nightly import run as pipeline
 
     chosen = pipeline.RunOptions(
         as_of, sorted(set(series)) or None, dry_run, force, workers, scheduler, afresh
@@ -82,8 +81,6 @@ def runs(config: Path | None, database_url: str | None, limit: int, as_json: boo
     \b
     Example:  forecastai outliers runs --limit 5
     """
-    from forecastai.db.runs import list_runs
-
     with options.ready_database(config, database_url) as (connection, tables):
         found = list_runs(connection, tables, limit)
     if as_json:

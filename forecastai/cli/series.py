@@ -9,6 +9,12 @@ from forecastai.cli.reading import reading_options
 from forecastai.cli.terminal import plain, tell
 from forecastai.core.wording import counted
 from forecastai.files.options import ReadOptions
+lazy from forecastai.core.config_file import load_config
+lazy from forecastai.core.series import id_parts
+lazy from forecastai.db.decisions.attributes import store_attributes
+lazy from forecastai.db.read.series import stored_keys
+lazy from forecastai.db.schema.spellings import with_spellings
+lazy from forecastai.files.attributes import BY_ID, read_attributes
 
 
 @click.group()
@@ -32,13 +38,6 @@ def load(
     \b
     Example:  forecastai series load items.csv --config config.yaml
     """
-    from forecastai.core.config_file import load_config
-    from forecastai.core.series import id_parts
-    from forecastai.db.decisions.attributes import store_attributes
-    from forecastai.db.read.series import stored_keys
-    from forecastai.db.schema.spellings import with_spellings
-    from forecastai.files.attributes import BY_ID, read_attributes
-
     loaded = load_config(config)
     context = loaded.outlier_detection.context
     with options.ready_database(loaded, database_url) as (connection, tables):

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import Progress, TaskID
 
 
 def plain(text: str, lines: bool = False) -> str:
@@ -51,9 +53,6 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda phase, done, total: None
         return
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
-
     tasks: dict[str, TaskID] = {}
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
 

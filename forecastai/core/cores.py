@@ -13,7 +13,7 @@ def available_cores() -> int:
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
         try:
             quota, period = (int(word) for name in names for word in (CGROUPS / name).read_text().split())
-        except (OSError, ValueError):  # no such cgroup, or a quota of "max"
+        except OSError, ValueError:  # no such cgroup, or a quota of "max"
             continue
         if quota > 0:
             return min(cores, math.ceil(quota / period))

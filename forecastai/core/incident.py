@@ -29,7 +29,7 @@ class Incident:
     decision: str | None = None  # fault, real, or "event: " and a kind
     hindsight: bool = False  # it was over before the last run's newest period, and its rows are the same
 
-    def is_same_cause(self, other: "Incident") -> bool:
+    def is_same_cause(self, other: Incident) -> bool:
         """Whether the two are sightings, on different nights, of one incident."""
         alike = (self.kind, self.scope, (self.factor or 0) > 1) == (
             other.kind,
@@ -38,7 +38,7 @@ class Incident:
         )
         return alike and self.overlaps(other)
 
-    def overlaps(self, other: "Incident") -> bool:
+    def overlaps(self, other: Incident) -> bool:
         """Whether the two are of one kind and may share rows."""
         apart = self.scope and other.scope and self.scope != other.scope
         meet = self.first_date <= other.last_date and other.first_date <= self.last_date

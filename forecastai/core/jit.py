@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import platformdirs
@@ -22,8 +22,6 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import infer_global
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 CACHE_FILES = "*.nb[ic]"  # numba's indexes and compiled code
 COMPILING, LOCKED = "numba:compile", "numba:compiler_lock"
@@ -131,7 +129,7 @@ class _Cache(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on first use, to run without the GIL and with IEEE arithmetic."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     if _FOLDER and not numba.config.DISABLE_JIT:
@@ -176,7 +174,7 @@ class _PartCompiler(Compiler):
         return result
 
 
-def kernel_part(function: F) -> F:
+def kernel_part[F: Callable[..., Any]](function: F) -> F:
     """For a function that only kernels call. It compiles sooner, having no wrapper or cache of its own."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _PartCompiler}
     # Kept on the function, since numba holds it weakly. In Python the function stays as it is.

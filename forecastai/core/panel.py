@@ -3,8 +3,6 @@
 Kernels are imported on first use, so that a command which needs none does not load numba.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+lazy from forecastai.core.panel_kernel import count_each, find_days, order_by_group
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -124,8 +124,6 @@ class Panel:
 
     def find(self, series: Ints, days: Days) -> tuple[Ints, Ints]:
         """For each series and day: the first row that has them, and how many do. The series -1 has none."""
-        from forecastai.core.panel_kernel import find_days
-
         return find_days(self.offsets, self.dates, _plain(series, np.int64), _plain(days, np.int32))
 
 
@@ -179,8 +177,6 @@ def offsets_of(lengths: Ints) -> Ints:
 
 def grouped(groups: NDArray[np.integer], size: int) -> tuple[Ints, Ints]:
     """The stable order of rows by their `groups`, which are below `size`, and each group's offset in it."""
-    from forecastai.core.panel_kernel import order_by_group
-
     groups = _plain(groups, np.int32)
     offsets = offsets_of(counts_of(groups, size))
     return order_by_group(groups, offsets), offsets
@@ -188,8 +184,6 @@ def grouped(groups: NDArray[np.integer], size: int) -> tuple[Ints, Ints]:
 
 def counts_of(numbers: NDArray[np.integer], size: int, first: int = 0) -> Ints:
     """How often each of `size` numbers occurs, from `first` on. No other may."""
-    from forecastai.core.panel_kernel import count_each
-
     return count_each(_plain(numbers, np.int32), first, size)
 
 

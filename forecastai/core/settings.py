@@ -1,7 +1,5 @@
 """The settings of the stage, with their defaults and limits. docs/configuration.md describes each."""
 
-from __future__ import annotations
-
 import datetime as dt
 import zoneinfo
 from collections.abc import Mapping
@@ -216,7 +214,7 @@ class Database(Section):
     def _known_zone(cls, name: str | None) -> str | None:
         try:
             return name and zoneinfo.ZoneInfo(name).key
-        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        except zoneinfo.ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError("should be a time zone such as Europe/Berlin or UTC") from None
 
     @model_validator(mode="after")

@@ -149,7 +149,7 @@ class _Server:
         try:
             folder = Path(self.pid_file.read_text().splitlines()[4])
             theirs = folder.exists() and folder.lstat().st_uid != os.geteuid()
-        except (FileNotFoundError, IndexError):
+        except FileNotFoundError, IndexError:
             return None
         return None if theirs or not folder.name.startswith("forecastai-") else folder
 

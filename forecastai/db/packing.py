@@ -1,24 +1,25 @@
 """The bytes that go to and from PostgreSQL in bulk. Nothing here needs a connection.
 
-Kernels are imported on first use, so that numba loads while the server is already reading.
+Kernels are imported lazily, so that numba loads while the server is already reading.
 """
-
-from __future__ import annotations
 
 import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from forecastai.core.panel import Days, Floats, offsets_of
 from forecastai.db.schema.column_types import LARGEST, SMALLEST
-
-if TYPE_CHECKING:
-    from forecastai.db.packing_kernel import Dictionary
+lazy from forecastai.db.packing_kernel import (
+    Dictionary,
+    copy_rows,
+    number_labels,
+    short_decimals,
+    transpose_rows,
+)
 
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 END, NULL_NUMBER = b"\x1f", b"?"  # what follows each text of a column, and stands for NULL among numbers
@@ -45,8 +46,6 @@ class Numbering:
         return self._number(words, [column for column in columns if isinstance(column, bytes)])
 
     def _number(self, words: NDArray[np.uint64], texts: Sequence[bytes]) -> NDArray[np.int32]:
-        from forecastai.db.packing_kernel import number_labels
-
         known, text = self._known, np.frombuffer(b"".join(texts), np.uint8)
         labels, size = self.count + len(words), len(text) + (int(known.starts[self.count]) if known else 0)
         if not known or labels >= len(known.follower) or size > len(known.pool):
@@ -58,8 +57,6 @@ class Numbering:
 
     def _grow(self, labels: int, size: int) -> None:
         """Moves to a dictionary with room for that many labels and bytes. Known labels keep their numbers."""
-        from forecastai.db.packing_kernel import Dictionary
-
         old, count, room = self._known, self.count, 1 << (3 * labels // 2).bit_length()
         self.count = 0
         self._known = Dictionary(
@@ -102,8 +99,6 @@ def _spelled(integers: Floats) -> Sequence[str | None]:
 
 def read_numbers(texts: bytes, rows: int) -> Floats:
     """Decimal numbers that are each followed by an END. One that no float can hold is NaN, as NULL is."""
-    from forecastai.db.packing_kernel import short_decimals
-
     values = short_decimals(np.frombuffer(texts, np.uint8), rows)
     if len(others := np.flatnonzero(np.isinf(values))):
         spelled = np.array(texts.split(END), object)[others].astype(float)
@@ -126,8 +121,6 @@ def postgres_days(days: Days) -> Days:
 
 def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
     """Rows for `COPY ... FROM STDIN (FORMAT binary)`. An array keeps its width, and NaN is NULL."""
-    from forecastai.db.packing_kernel import copy_rows
-
     pieces, starts, sizes, nulls, used = [], [], [], [], 0
     for column in columns:
         if isinstance(column, Coded):
@@ -143,7 +136,8 @@ def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
         sizes.append(size)
         nulls.append(null)
         used += len(piece)
-    start, size, null = (np.column_stack(part).ravel() for part in (starts, sizes, nulls))
+    start, size = (np.column_stack(part).ravel() for part in (starts, sizes))
+    null = np.column_stack(nulls).ravel()
     out = np.empty(2 * len(nulls[0]) + 4 * len(size) + size.sum(), np.uint8)
     copy_rows(len(columns), np.frombuffer(b"".join(pieces), np.uint8), start, size, null, out)
     return b"".join((COPY_HEADER, out.data, COPY_TRAILER))
@@ -151,8 +145,6 @@ def copy_binary(columns: Sequence[NDArray | Coded]) -> bytes:
 
 def copied_columns(copied: bytes, texts: Sequence[bool]) -> list[bytes]:
     """Each column's values, without its NULLs, in some rows of a binary COPY. `texts` get an END each."""
-    from forecastai.db.packing_kernel import transpose_rows
-
     rows = np.frombuffer(copied.removeprefix(COPY_HEADER), np.uint8)
     out, ends = transpose_rows(rows, np.array(texts))
     return [column.tobytes() for column in np.split(out, ends)[:-1]]

@@ -5,16 +5,12 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from typing import TypeVar
 
 import psycopg
 
 from forecastai.db.connection import Connection
 
 SPARE_RESULTS = 8  # enough to keep the server reading while numba loads
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @contextmanager
@@ -31,7 +27,7 @@ def thread_pool(workers: int, connection: Connection | None = None) -> Iterator[
             raise
 
 
-def in_order(
+def in_order[T, R](
     work: Callable[[T], R],
     items: Sequence[T],
     workers: int,
@@ -49,8 +45,8 @@ def in_order(
     progress(len(items), len(items))
 
 
-def in_turns(
-    sources: Mapping[Connection, Generator[R, None, None]],
+def in_turns[R](
+    sources: Mapping[Connection, Generator[R]],
     take: Callable[[R], None],
     meanwhile: Callable[[], object],
 ) -> None:

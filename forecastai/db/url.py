@@ -66,7 +66,7 @@ def name_of(parts: dict[str, str]) -> str:
 def _read_by_libpq(rest: str) -> dict[str, str]:
     try:
         return {key: str(value) for key, value in conninfo_to_dict(f"postgresql://{rest}").items()}
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         raise InputError(INVALID) from None  # its own complaint quotes the URL
 
 
@@ -90,7 +90,7 @@ def _read_parameter(parameter: str, after_password: bool) -> dict[str, str]:
 def _airflow_extras(text: str) -> dict[str, str]:
     try:
         extras = json.loads(text).items()
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise InputError(
             f"The database URL's {AIRFLOW_EXTRAS}, from Airflow, is not a JSON object."
         ) from None

@@ -1,7 +1,5 @@
 """Each series' calendar: its frequency, its finished periods, and its rows laid out on them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, fields
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Counts of what the engine did. Batches are counted apart and added up."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field, fields
 

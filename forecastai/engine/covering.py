@@ -122,7 +122,7 @@ def _holidays(grid: Grid, region: str, earlier: Ints) -> Ints:
     if not len(slots):
         return holiday
     firsts, lasts = (grid.dates - per_slot(earlier, grid.offsets))[slots], grid.last_days[slots]
-    years = range(to_date(grid.dates[slots].min()).year - 1, to_date(lasts.max()).year + 1)
+    years = range(to_date(int(grid.dates[slots].min())).year - 1, to_date(int(lasts.max())).year + 1)
     known = (public_holidays.in_year(region, year) for year in years if year in public_holidays.YEARS)
     found = sorted((to_day(date), zlib.crc32(name.encode())) for year in known for date, name in year.items())
     days, names = np.array([*found, (lasts.max() + 1, -1)]).T

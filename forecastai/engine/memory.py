@@ -1,20 +1,15 @@
 """What a published run leaves for the next: which verdicts are settled, and how some series stood."""
 
-from __future__ import annotations
-
 import io
 import zipfile
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from forecastai.core.panel import Ints
 from forecastai.engine.result import METHODS, Result
-
-if TYPE_CHECKING:
-    from forecastai.engine.settling import Settling
+lazy from forecastai.engine.settling import Settling
 
 SAMPLED = 512  # series, by the hash of their ids: enough to tell what has happened to most of a table
 # Of one series up to some date.
@@ -52,7 +47,7 @@ class Memory:
         try:
             arrays = np.load(io.BytesIO(stored))
             return cls(run_id, int(arrays["newest"]), arrays["hashes"], arrays["ledger"].astype(ENTRY))
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        except ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile:
             return None
 
 

@@ -1,7 +1,5 @@
 """What the engine says about each row of a panel."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import get_args
 

@@ -48,7 +48,7 @@ def forecast(history: Floats, demand_class: DemandClass, season: int, horizon: i
             model = ETSModel(values, bounds=bounds)
             fitted = model.fit(disp=False, return_params=True)
             level = model.smooth(fitted, return_raw=True)[1][-1, 0]
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return np.full(horizon, np.nan)
         if demand_class != "intermittent":
             # Theta is this level plus half of the linear trend (Hyndman and Billah, 2003). Put together

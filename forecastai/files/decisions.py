@@ -79,7 +79,8 @@ def read_decisions(
         figures_seen = (
             planner.figures(table, rows[shown], numbers, n) for n in ("qty", "correctedqty", "expected")
         )
-        suggested = map(suggestion, *figures_seen, _texts(table, rows[shown], "correctionmethod"))
+        methods = _texts(table, rows[shown], "correctionmethod")
+        suggested = map(suggestion, *figures_seen, methods, strict=True)
         values = values.scatter(shown, pl.Series(list(suggested), dtype=pl.Float64))
     days, notes = planner.days(dates, joined(rows, date), rows), table.texts(rows, note).replace("", None)
     dates.clock.require_zone()

@@ -1,7 +1,5 @@
 """A whole demand file in memory, for the commands that need no database."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

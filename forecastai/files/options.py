@@ -23,6 +23,6 @@ class ReadOptions:
     aggregate: str | None = None  # a key of PERIODS
     keep_partial: bool = False  # take the first and last of those periods as whole
 
-    def for_events(self) -> "ReadOptions":
+    def for_events(self) -> ReadOptions:
         """What carries over from a demand file to the file of events beside it."""
         return ReadOptions(encoding=self.encoding, date_order=self.date_order, timezone=self.timezone)

@@ -1,7 +1,5 @@
 """A demand file of any layout as batches of id, date and quantity."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Iterable, Iterator

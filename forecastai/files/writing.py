@@ -1,7 +1,5 @@
 """Tables to CSV, xlsx or Parquet: whole or not at all, and safe to open in a spreadsheet."""
 
-from __future__ import annotations
-
 import datetime as dt
 import gzip
 import io
@@ -15,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 import polars as pl
+lazy import xlsxwriter
 
 from forecastai.core.ending import settling
 from forecastai.core.errors import ForecastaiError, InputError
@@ -126,8 +125,6 @@ class _Exact(float):
 
 
 def _write_xlsx(batches: Batches, path: Path) -> None:
-    import xlsxwriter
-
     held, count = [], 0
     for batch in batches:
         held.append(_protected(batch, formulas=False))

@@ -1,7 +1,5 @@
 """Doing a run's shards on a Dask cluster. Demand rows go between workers and PostgreSQL only."""
 
-from __future__ import annotations
-
 import pickle
 import time
 from collections import Counter
@@ -17,8 +15,9 @@ from forecastai.core.errors import ForecastaiError, InputError
 from forecastai.core.panel import Events, Panel
 from forecastai.db.connection import Connection, explained, transaction
 from forecastai.db.read.series import rows_by_day
-from forecastai.nightly.shard import A, Job, Knowledge, Outcome, Progress, Shard, read_shard
+from forecastai.nightly.shard import Job, Knowledge, Outcome, Progress, Shard, read_shard
 from forecastai.version import __version__
+lazy from forecastai.engine.catalog.batches import Addable
 
 WORKER_WAIT = 30  # seconds that the cluster may be without any worker
 POLL = 0.05  # seconds
@@ -43,14 +42,14 @@ class Cluster:
     def rows_by_day(self) -> Counter[int]:
         return rows_by_day(self.connection, self.job.tables, self.job.series)
 
-    def gather(self, work: Callable[[Panel, Events | None], A]) -> A:
+    def gather[A: Addable](self, work: Callable[[Panel, Events | None], A]) -> A:
         return self._each("learn", partial(Shard.gather, work=work))
 
     def clean(self, knowledge: Knowledge, connection: Connection) -> Outcome:
         """Each worker stages on a connection of its own."""
         return self._each("clean", partial(_clean, knowledge=knowledge))
 
-    def _each(self, phase: str, step: Callable[[Shard], A]) -> A:
+    def _each[A: Addable](self, phase: str, step: Callable[[Shard], A]) -> A:
         workers, futures = _workers(self.client, self.address), []
         for number, (worker, cores) in enumerate(workers.items()):
             key = (self.token, number, len(workers))
@@ -100,7 +99,9 @@ def open_cluster(
             raise ForecastaiError(f"The Dask cluster at {address} failed: {error}") from None
 
 
-def _on_shard(step: Callable[[Shard], A], job: Job, threads: int, key: tuple[str, int, int], last: bool) -> A:
+def _on_shard[R](
+    step: Callable[[Shard], R], job: Job, threads: int, key: tuple[str, int, int], last: bool
+) -> R:
     for other in [other for other in list(_waiting) if other[0] != key[0]]:  # left by a run that failed
         with suppress(KeyError):
             _waiting.pop(other)[1].close()

@@ -1,9 +1,6 @@
 """One try's judgement of the whole table: what was learned, what was staged, and what broke in the feed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from forecastai.core.errors import ForecastaiError
 from forecastai.core.incident import Incident
@@ -17,8 +14,13 @@ from forecastai.nightly import guardrail
 from forecastai.nightly.cluster import Cluster
 from forecastai.nightly.shard import Job, Knowledge, Outcome, Shard
 
-if TYPE_CHECKING:
-    from forecastai.engine.incidents.periods import Periods
+# These load numba, which is left until the server is reading.
+lazy from forecastai.engine.catalog.catalog import Catalog
+lazy from forecastai.engine.catalog.learning import learn
+lazy from forecastai.engine.incidents.finding import FEWEST_SERIES, LEAST_SHARE, Finder
+lazy from forecastai.engine.incidents.periods import Periods, overdue_days, staleness, table_periods
+lazy from forecastai.engine.incidents.tracking import follow
+lazy from forecastai.engine.incidents.watching import incidents_in
 
 
 @dataclass
@@ -32,11 +34,6 @@ class Judgement:
 
 def judge(connection: Connection, job: Job, shards: Shard | Cluster, afresh: bool) -> Judgement:
     """Learn from the shards, then clean and stage them. Only a run on every series looks for incidents."""
-    # Not imported sooner, so that numba loads while the server is reading.
-    from forecastai.engine.catalog.catalog import Catalog
-    from forecastai.engine.catalog.learning import learn
-    from forecastai.engine.incidents.periods import table_periods
-
     tables, days = job.tables, shards.rows_by_day()
     if not days:
         raise ForecastaiError(f"{tables.demand.label} in {job.target.name} has no demand. Load some first.")
@@ -57,11 +54,6 @@ def judge(connection: Connection, job: Job, shards: Shard | Cluster, afresh: boo
 def _watch(
     connection: Connection, job: Job, judgement: Judgement, periods: Periods | None, first: int
 ) -> None:
-    from forecastai.engine.incidents.finding import Finder
-    from forecastai.engine.incidents.periods import overdue_days, staleness
-    from forecastai.engine.incidents.tracking import follow
-    from forecastai.engine.incidents.watching import incidents_in
-
     outcome, last, found, finder = judgement.outcome, judgement.last, [], None
     counts, newest = outcome.counts, to_date(judgement.knowledge.newest)
     if periods:
@@ -84,8 +76,6 @@ def _watch(
 
 def _lost_series(judgement: Judgement, last: Summary) -> int:
     """The series whose rows have gone and left no gap behind, as when a full reload lacks a store."""
-    from forecastai.engine.incidents.finding import FEWEST_SERIES, LEAST_SHARE
-
     outcome, memory, before = judgement.outcome, judgement.knowledge.memory, int(last["series"])
     fewer = max(before - outcome.counts.series, 0)
     if guardrail.shrinkage({"rows": outcome.counts.rows}, last):

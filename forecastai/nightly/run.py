@@ -86,7 +86,7 @@ class _Run:
             try:
                 with take_snapshot(self.target, connection, tables) as snapshot:
                     return self._try(connection, tables, snapshot, last=not tries_left)
-            except (DisturbedError, psycopg.errors.DeadlockDetected):  # an ETL may lock rows in another order
+            except DisturbedError, psycopg.errors.DeadlockDetected:  # an ETL may lock rows in another order
                 if not tries_left:
                     raise
                 self.warnings = [f"{tables.demand.label} changed during the run, and was judged again."]

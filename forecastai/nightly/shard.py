@@ -1,7 +1,5 @@
 """One process's work in a run: read a shard of the series, clean it in batches, and stage what was judged."""
 
-from __future__ import annotations
-
 import datetime as dt
 import time
 from collections import Counter
@@ -10,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,8 +29,12 @@ from forecastai.engine.memory import Memory, Traces
 from forecastai.engine.result import CORRECTIONS, METHODS, Result
 from forecastai.engine.segments import assign_segments
 
-if TYPE_CHECKING:  # these load numba, which is left until the server is reading
-    from forecastai.engine.catalog.batches import Addable
+# These load numba, which is left until the server is reading.
+lazy from forecastai.engine.catalog.batches import Addable
+lazy from forecastai.engine.cleaning import clean_panel
+lazy from forecastai.engine.settling import Settling
+
+if TYPE_CHECKING:  # as do these, which a dataclass would load at once if they were lazy
     from forecastai.engine.catalog.catalog import Catalog
     from forecastai.engine.incidents.census import Census
     from forecastai.engine.incidents.periods import Periods
@@ -40,8 +42,6 @@ if TYPE_CHECKING:  # these load numba, which is left until the server is reading
 ENGINE = "forecastai.engine.cleaning"
 MANY_LAPSED = 0.05  # of rows: past this, as after a restated load, a scan finds them faster than their places
 
-A = TypeVar("A", bound="Addable")
-R = TypeVar("R")
 Progress = Callable[[str, int, int], None]  # the phase, its steps done, and its steps in all
 
 
@@ -117,7 +117,7 @@ class Shard:
     def rows_by_day(self) -> Counter[int]:
         return self.reader.rows_by_day
 
-    def gather(self, work: Callable[[Panel, Events | None], A]) -> A:
+    def gather[A: Addable](self, work: Callable[[Panel, Events | None], A]) -> A:
         def on_part(part: range) -> A:
             batch = self.reader.load(part)
             return work(batch.panel, batch.events)
@@ -128,9 +128,7 @@ class Shard:
 
     def clean(self, knowledge: Knowledge, connection: Connection) -> Outcome:
         """Stage the rows that publishing needs on `connection`, in place of any from an earlier try."""
-        from forecastai.engine.cleaning import clean_panel
         from forecastai.engine.incidents.census import Census, take_census
-        from forecastai.engine.settling import Settling
 
         job, reader = self.job, self.reader
         stage = Stage(connection, job.tables, job.run_id, reader.request.shard) if job.run_id else None
@@ -186,7 +184,7 @@ class Shard:
         self._each("clean", on_part, take)
         return total
 
-    def _each(self, phase: str, work: Callable[[range], R], take: Callable[[R], None]) -> None:
+    def _each[R](self, phase: str, work: Callable[[range], R], take: Callable[[R], None]) -> None:
         in_order(work, self.reader.parts(), self.workers, take, partial(self.progress, phase))
 
 

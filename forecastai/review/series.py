@@ -43,7 +43,7 @@ class Rows:
     published: Floats  # NaN there
 
     @classmethod
-    def each_of(cls, batch: reader.Batch) -> dict[str, "Rows"]:
+    def each_of(cls, batch: reader.Batch) -> dict[str, Rows]:
         panel, corrected = (
             batch.panel,
             np.where(np.isnan(batch.corrected), batch.panel.values, batch.corrected),

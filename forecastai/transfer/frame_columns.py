@@ -3,14 +3,13 @@
 pandas has the most ways to hold each, so the columns of other libraries are turned into its and read alike.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+lazy import polars as pl
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import Days, Flags, Floats, Ints
@@ -80,8 +79,6 @@ def _as_pandas(column: nw.Series, as_figures: bool) -> pd.Series:
 
 def as_polars(column: pd.Series) -> Any:
     """Polars' own conversion needs pyarrow, and knows no periods."""
-    import polars as pl  # slow to import
-
     if isinstance(column.dtype, np.dtype) and (column.dtype.kind in "iufb" or column.dtype == "M8[us]"):
         return pl.Series(column.to_numpy())
     texts, codes = coded(column)

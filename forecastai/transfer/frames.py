@@ -1,7 +1,5 @@
 """pandas, Polars and Arrow frames as the engine's panels and events, and its result as their columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +10,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+lazy import polars as pl
 
 from forecastai.core.errors import InputError
 from forecastai.core.panel import Days, Events, Floats, Ints, Panel
@@ -21,6 +20,9 @@ from forecastai.core.truth import TRUTH
 from forecastai.engine.result import METHODS, Result
 from forecastai.files.inference.names import ITEM_WORDS, PLACE_WORDS, words
 from forecastai.transfer.frame_columns import Columns, as_polars, coded, days, named_columns, numbers
+lazy from forecastai.files.events import read_events as read
+lazy from forecastai.files.formats.frames import Frame
+lazy from forecastai.files.options import ReadOptions
 
 LONE_SERIES = "series"  # the id of a series that was given none
 _WORDS = {**TRUTH, "": np.nan}  # in a driver or a flag
@@ -134,12 +136,6 @@ def read_events(events: Any, panel: Panel) -> Events | None:
     """Events for the series of `panel`, from a frame or the path of a file."""
     if events is None:
         return None
-    import polars as pl  # slow to import
-
-    from forecastai.files.events import read_events as read
-    from forecastai.files.formats.frames import Frame
-    from forecastai.files.options import ReadOptions
-
     if isinstance(events, str | PathLike):
         return read(Path(events), ReadOptions(), attributes=panel.attributes, key=panel.key)
     frame = _frame(events, "events should be a path, or a pandas, Polars or Arrow table")

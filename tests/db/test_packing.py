@@ -41,7 +41,7 @@ def test_labels_are_numbered_as_a_dict_would(data, wholes):
     labels = st.tuples(*(st.none() | (integers if whole else NAMES) for whole in wholes))
     names, twin = Numbering(wholes), {}
     for piece in data.draw(st.lists(st.lists(labels, min_size=1, max_size=40), min_size=1, max_size=6)):
-        columns = list(map(packed, zip(*piece, strict=True), wholes))
+        columns = list(map(packed, zip(*piece, strict=True), wholes, strict=True))
         assert list(names.number(columns, len(piece))) == [twin.setdefault(row, len(twin)) for row in piece]
     assert names.labels() == list(twin)
 

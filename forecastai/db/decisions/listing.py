@@ -35,7 +35,7 @@ class Place:
     expected: float | None
 
     @classmethod
-    def of(cls, row: dict[str, Any]) -> "Place":
+    def of(cls, row: dict[str, Any]) -> Place:
         return cls(*(row[field.name] for field in fields(cls)))
 
 

@@ -41,11 +41,11 @@ class Extent:
     is_small: bool = False
 
     @classmethod
-    def of_series(cls, tables: Tables, series: Sequence[str] | None) -> "Extent":
+    def of_series(cls, tables: Tables, series: Sequence[str] | None) -> Extent:
         return cls(series, tables.in_series(series), tables.in_own(series))
 
     @classmethod
-    def of_rows(cls, tables: Tables, keys: Sequence[tuple[str, dt.date]]) -> "Extent":
+    def of_rows(cls, tables: Tables, keys: Sequence[tuple[str, dt.date]]) -> Extent:
         ids, dates = [name for name, _ in keys], [date for _, date in keys]
         named = sql.SQL("(SELECT * FROM unnest({}::text[], {}::date[]))").format(ids, dates)
         series = sorted(set(ids))

@@ -108,7 +108,7 @@ class Reader:
         connections, total = [self.connection, *others], self.useful_connections + len(self._unpaged)
         done = count(1)
 
-        def read_on(at: int) -> Generator[list[Piece], None, None]:
+        def read_on(at: int) -> Generator[list[Piece]]:
             for scan in self._unpaged[len(others) - at :: len(connections)]:  # the last has the fewest pages
                 yield from scan.in_chunks(connections[at])
             for scan, pieces, members in self._paged:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import batched, chain, islice
 
 import numpy as np
 from psycopg import sql
@@ -52,7 +52,7 @@ class Scan:
                 allow_compiling(connection)
             answers = connection.cursor(binary=True).stream(query.format(firsts, pasts, each))
             with closing(answers):  # type: ignore[type-var]  # a generator, which then cancels its query
-                batches = iter(lambda: list(islice(answers, RANGES_PER_PIECE)), [])  # noqa: B023
+                batches = batched(answers, RANGES_PER_PIECE, strict=False)
                 for ranges, read in zip(some, map(self.packer.from_answers, batches), strict=True):
                     if escaped or not any(map(is_spoiled, read)):
                         yield read

@@ -99,7 +99,7 @@ class Packer:
     def from_answers(self, answers: Sequence[tuple]) -> list[Piece]:
         """A piece for each stream, out of some answers of `aggregated`."""
         columns = ([part for part in column if part is not None] for column in zip(*answers, strict=True))
-        return self._pieces(map(_together, self._kinds, columns))
+        return self._pieces(map(_together, self._kinds, columns, strict=True))
 
     def row_by_row(self, rows: Composable) -> sql.Composed:
         """A query to COPY in binary, for rows that the server could not aggregate without sorting them."""

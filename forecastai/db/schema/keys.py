@@ -1,7 +1,5 @@
 """The columns that name a series, and the SQL between them and its `unique_id`. `d` is the demand table."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -100,7 +98,7 @@ class Key:
             tuple(ID_JOINER.join(pieces[start:end]) for start, end in pairwise((0, *cuts, len(pieces))))
             for cuts in combinations(range(1, len(pieces)), len(self.columns) - 1)
         )
-        return [key for key in keys if all(map(_can_hold, self.columns, key))]
+        return [key for key in keys if all(map(_can_hold, self.columns, key, strict=True))]
 
     def as_rows(self, names: Sequence[str]) -> Composable:
         """A FROM item `k`: each of `names` as `unique_id`, with its readings in the columns' types."""

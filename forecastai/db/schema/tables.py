@@ -1,7 +1,5 @@
 """Our tables and the demand table as they are in one database, and SQL written against them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property

@@ -1,7 +1,5 @@
 """What the rest of the table says about each slot of a grid."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -36,21 +36,17 @@ class Occasions(NamedTuple):
 @lru_cache(maxsize=1)
 def occasions() -> Occasions:
     months = np.arange(f"{YEARS[0]}-01", f"{YEARS[-1] + 1}-01", dtype="datetime64[M]").astype("datetime64[D]")
+    # The last day of the month before, and two common paydays.
+    ends, fifteenths, twenty_fifths = (months + np.timedelta64(days, "D") for days in (-1, 14, 24))
     table = [
         (months, 0, 30, False, 16),
-        (months - 1, 3, 0, False, 16),
+        (ends, 3, 0, False, 16),
         (np.busday_offset(months, 0, "forward"), 0, 1, False, 1),  # the first working day
-        (np.busday_offset(months - 1, 0, "backward"), 2, 0, False, 7),  # the last
-        (
-            np.busday_offset(months + 14, 0, "backward"),
-            0,
-            1,
-            False,
-            1,
-        ),  # pay on the 15th, or the Friday before
-        (np.busday_offset(months + 24, 0, "backward"), 0, 1, False, 1),
-        (months[::3] - 1, 7, 7, False, 16),
-        (np.busday_offset(months[::3] - 1, 0, "backward"), 2, 0, False, 7),
+        (np.busday_offset(ends, 0, "backward"), 2, 0, False, 7),  # the last
+        (np.busday_offset(fifteenths, 0, "backward"), 0, 1, False, 1),  # or the Friday before
+        (np.busday_offset(twenty_fifths, 0, "backward"), 0, 1, False, 1),
+        (ends[::3], 7, 7, False, 16),
+        (np.busday_offset(ends[::3], 0, "backward"), 2, 0, False, 7),
         (feasts()["Easter"][0], 52, 61, False, 1),  # from Carnival to Corpus Christi
         *((days, before, after, lunar, ANY_PERIOD) for days, before, after, lunar in feasts().values()),
     ]

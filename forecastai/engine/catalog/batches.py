@@ -1,13 +1,11 @@
 """A table as the engine meets it: batches of whole series, whose results are added up."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -21,16 +19,13 @@ class Addable(Protocol):
         """Take in another batch's result. The outcome may not depend on order or grouping."""
 
 
-A = TypeVar("A", bound=Addable)
-
-
 class Batches(Protocol):
     """A table, as batches of whole series. There is at least one, which may be empty."""
 
     def rows_by_day(self) -> Counter[int]:
         """How many rows have each date. This is cheap."""
 
-    def gather(self, work: Callable[[Panel, Events | None], A]) -> A:
+    def gather[A: Addable](self, work: Callable[[Panel, Events | None], A]) -> A:
         """The sum of the picklable `work` over every batch. Each call is a pass over all rows."""
 
 
@@ -45,7 +40,7 @@ class OnePanel:
     def rows_by_day(self) -> Counter[int]:
         return by_day(self.panel.dates)
 
-    def gather(self, work: Callable[[Panel, Events | None], A]) -> A:
+    def gather[A: Addable](self, work: Callable[[Panel, Events | None], A]) -> A:
         threads = min(self.threads, len(self.panel.values) // ROWS_FOR_A_THREAD)
         if threads <= 1:
             return work(self.panel, self.events)

@@ -1,7 +1,5 @@
 """What is known of a whole table, and its stored form."""
 
-from __future__ import annotations
-
 import json
 import zlib
 from dataclasses import dataclass, field
@@ -115,7 +113,7 @@ class Catalog:
                 for (frequency, first, periods), rises, incidents, scopes, sampled in head["sheets"]
             )
             return cls(TableCalendar(*head["calendar"]), tuple(head["groups"]), sheets)
-        except (zlib.error, ValueError, KeyError, TypeError):
+        except zlib.error, ValueError, KeyError, TypeError:
             return None
 
 

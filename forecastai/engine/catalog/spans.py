@@ -1,7 +1,5 @@
 """The periods that the series of one frequency share, as the columns of a matrix."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

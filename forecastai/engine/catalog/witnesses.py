@@ -3,8 +3,6 @@
 A series is chosen by its mark, a hash of its id, so the outcome does not depend on how the table is batched.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping

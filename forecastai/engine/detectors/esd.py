@@ -33,7 +33,7 @@ def detect(scaled: Scaled, rules: Rules) -> Detection:
 
 def judge_extremes(scaled: Scaled, alpha: float, suspects: Ints, stop_at_pass: bool) -> Detection:
     values, ranked = scaled.values, scaled.ranked
-    critical = critical_values(alpha, ranked.known.max())
+    critical = critical_values(alpha, int(ranked.known.max()))
     flagged = np.zeros(len(values), np.bool_)
     mean, reach = np.empty((2, len(suspects)))
     remove_extremes(

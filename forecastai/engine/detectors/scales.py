@@ -25,7 +25,7 @@ class Scaled:
     drift: Floats | None  # per slot: what was subtracted
 
     @classmethod
-    def of(cls, grid: Grid, rules: Rules) -> "Scaled":
+    def of(cls, grid: Grid, rules: Rules) -> Scaled:
         values, drift = grid.values, None
         if rules.transform != "none":
             values = np.copysign(_TRANSFORMS[rules.transform][0](np.abs(values)), values)

@@ -1,10 +1,8 @@
 """What is amiss in each series: gaps, repeats and outliers. Batches are counted apart and added up."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +15,7 @@ from forecastai.core.settings import Context
 from forecastai.engine.covering import EventIndex
 from forecastai.engine.incidents.periods import Periods
 from forecastai.engine.result import METHODS, Result
-
-if TYPE_CHECKING:
-    from forecastai.engine.settling import Settling
+lazy from forecastai.engine.settling import Settling
 
 # A row is absent, NULL, one of several, or zero where sales were due; an outlier is zero, low or high;
 # or a flag was taken back.

@@ -1,7 +1,5 @@
 """The columns beside the quantity that the `context` settings name: groups, drivers and flags."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Dates and periods as people write them, with one order of day and month for a whole file."""
 
-from __future__ import annotations
-
 import calendar
 import datetime as dt
 import re

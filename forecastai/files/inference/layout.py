@@ -1,7 +1,5 @@
 """Which columns of a demand table hold the ids, the dates and the quantities."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import Counter

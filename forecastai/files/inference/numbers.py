@@ -1,7 +1,5 @@
 """Quantities as people write them, with one decimal mark for a whole file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 

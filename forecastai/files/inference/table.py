@@ -1,7 +1,5 @@
 """Finding the table in a file, and its columns by name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 

@@ -23,7 +23,7 @@ class Mark(NamedTuple):
     pen: Pen
 
     @classmethod
-    def polygon(cls, corners: int, radius: float, pen: Pen, turn: float = 0, inner: float = 1) -> "Mark":
+    def polygon(cls, corners: int, radius: float, pen: Pen, turn: float = 0, inner: float = 1) -> Mark:
         """It has a corner at the top, before a `turn` of 0 to 1. An `inner` under 1 makes it a star."""
         at = np.arange(corners + 1)
         outline = -1j * radius * np.where(at % 2, inner, 1) * np.exp(2j * np.pi * (at / corners + turn))

@@ -71,7 +71,7 @@ class SharedAddress:
     secret: str = field(repr=False)
 
     @classmethod
-    def at(cls, url: str, host: str | None, secret: str) -> "SharedAddress":
+    def at(cls, url: str, host: str | None, secret: str) -> SharedAddress:
         sendable = secret.isascii() and secret.isprintable() and " " not in secret
         if len(secret) < SECRET_LENGTH or len(set(secret)) < SECRET_VARIETY or not sendable:
             raise InputError(
@@ -85,7 +85,7 @@ class SharedAddress:
             name = name.removesuffix({"http": ":80", "https": ":443"}[parts.scheme])
             if not parts.hostname or parts.port == 0 or "@" in name or parts.query or parts.fragment:
                 raise ValueError
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise InputError(
                 "--public-url should be the address that planners open, such as https://review.example.com."
             ) from None

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from flask import g, request, url_for
@@ -10,21 +10,19 @@ from flask import g, request, url_for
 from forecastai.core.errors import InputError
 from forecastai.db.decisions.listing import Filters, Place
 
-T = TypeVar("T")
-
 FILTERS = ("show", "search", "new", "direction", "since", "until", "series", "by", "page")
 WHERE = "where."  # before the name of an attribute
 ON_SERIES = ("id", "date", "place", "whole")
 
 
-def argument(name: str, parse: Callable[[str], T]) -> T | None:
+def argument[T](name: str, parse: Callable[[str], T]) -> T | None:
     """A parameter of the address, or None if it is absent or empty."""
     text = request.args.get(name)
     try:
         if text and "\0" in name + text:
             raise ValueError
         return parse(text) if text else None
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise InputError(f"The address has a bad `{name}`: {text!r:.60}.") from None
 
 

@@ -11,6 +11,11 @@ from html import escape
 from typing import Literal, NamedTuple
 
 import numpy as np
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.patches import PathPatch
+lazy from matplotlib.path import Path
+lazy from matplotlib.transforms import Affine2D
 
 from forecastai.core.panel import Floats
 
@@ -79,12 +84,6 @@ class Picture:
         return "".join([*parts, "</svg>"]).encode()
 
     def png(self) -> bytes:
-        import matplotlib
-        from matplotlib.figure import Figure
-        from matplotlib.patches import PathPatch
-        from matplotlib.path import Path
-        from matplotlib.transforms import Affine2D
-
         matplotlib.rcdefaults()  # a user's matplotlibrc is for their own charts
         figure = Figure(
             (self.width / 72, self.height / 72), dpi=72 * PNG_SCALE

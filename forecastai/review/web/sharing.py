@@ -5,10 +5,8 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import count
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -25,7 +23,7 @@ class Sharing:
         self._clock, self._lock = count(), Lock()
         self._open: WeakValueDictionary[str, _Question] = WeakValueDictionary()
 
-    def answer(self, words: str, work: Callable[[], T]) -> T:
+    def answer[T](self, words: str, work: Callable[[], T]) -> T:
         with self._lock:
             arrived, question = next(self._clock), self._open.setdefault(words, _Question())
         with question.lock:

@@ -19,7 +19,7 @@ from forecastai.db.decisions.undoing import last_decision
 from forecastai.db.pool import Pool
 from forecastai.db.schema.tables import inspect_tables
 from forecastai.review.series import Bases
-from forecastai.review.web.sharing import Sharing, T
+from forecastai.review.web.sharing import Sharing
 
 OFFERED_VALUES = 300  # of an attribute; others can be typed
 
@@ -58,7 +58,7 @@ class Site:
         except ForecastaiError as error:
             raise ForecastaiError(self._diagnosis() or str(error)) from None
 
-    def scan(self, read: Callable[..., T], connection: Connection, *arguments: object) -> T:
+    def scan[T](self, read: Callable[..., T], connection: Connection, *arguments: object) -> T:
         """`read(connection, tables, *arguments)`, for a transaction that has written nothing."""
         work = partial(read, connection, self.tables, *arguments)
         return self._sharing.answer(repr((read, arguments)), work)
@@ -90,7 +90,7 @@ class Site:
                     self.tables = inspect_tables(connection, self.target.settings)
                 except ForecastaiError as error:
                     return f"The tables have changed since this page was started. {error}"
-        except (ForecastaiError, psycopg.OperationalError):
+        except ForecastaiError, psycopg.OperationalError:
             return (
                 f"The database does not answer: {self.target.name}. Decisions that were stored are safe. "
                 "Reload this page when it is running again."

@@ -23,7 +23,7 @@ def spellings(request, bare):
     prepare, kind, *names = KINDS[request.param]
     try:
         bare.sql(prepare)
-    except (psycopg.errors.FeatureNotSupported, psycopg.errors.UndefinedFile):
+    except psycopg.errors.FeatureNotSupported, psycopg.errors.UndefinedFile:
         pytest.skip(f"this server is built without {request.param} text")
     bare.sql(f"CREATE TABLE demand_actuals (unique_id {kind}, date date, qty float8, store int DEFAULT 7)")
     bare.insert(steady(spikes=[5, 21]).assign(unique_id=names[:2] * 18))
