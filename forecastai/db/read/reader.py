@@ -109,10 +109,11 @@ class Reader:
         done = count(1)
 
         def read_on(at: int) -> Generator[list[Piece]]:
-            for scan in self._unpaged[len(others) - at :: len(connections)]:  # the last has the fewest pages
-                yield from scan.in_chunks(connections[at])
             for scan, pieces, members in self._paged:
                 yield from scan.by_pages(connections[at], pieces[at :: len(connections)], members)
+            # After the pages, as these need numba, and the server would stand idle while it loaded.
+            for scan in self._unpaged[len(others) - at :: len(connections)]:  # the last has the fewest pages
+                yield from scan.in_chunks(connections[at])
 
         def take(pieces: list[Piece]) -> None:
             self._park(pieces)
