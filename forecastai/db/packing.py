@@ -35,7 +35,7 @@ class Numbering:
 
     def __init__(self, wholes: Sequence[bool]) -> None:
         """`wholes` says, for each text of a label, whether it is an integer that comes as a float."""
-        self.count, self._wholes = 0, wholes
+        self.count, self._wholes, self._width = 0, wholes, wholes.count(False)
         self._known: Dictionary | None = None
 
     def number(self, columns: Sequence[bytes | Floats], rows: int) -> NDArray[np.int32]:
@@ -46,8 +46,8 @@ class Numbering:
         return self._number(words, [column for column in columns if isinstance(column, bytes)])
 
     def _number(self, words: NDArray[np.uint64], texts: Sequence[bytes]) -> NDArray[np.int32]:
-        known, text = self._known, np.frombuffer(b"".join(texts), np.uint8)
-        labels, size = self.count + len(words), len(text) + (int(known.starts[self.count]) if known else 0)
+        known, text = self._known, np.frombuffer(b"".join([*texts, bytes(8)]), np.uint8)
+        labels, size = self.count + len(words), len(text) + len(self._pooled(0))
         if not known or labels >= len(known.follower) or size > len(known.pool):
             self._grow(labels, size)
         codes, cursors = np.empty(len(words), np.int32), offsets_of(np.array([*map(len, texts)], int))[:-1]
@@ -57,27 +57,31 @@ class Numbering:
 
     def _grow(self, labels: int, size: int) -> None:
         """Moves to a dictionary with room for that many labels and bytes. Known labels keep their numbers."""
-        old, count, room = self._known, self.count, 1 << (3 * labels // 2).bit_length()
-        self.count = 0
+        old, count, texts = self._known, self.count, self._pooled(0).tobytes().split(END)[:-1]
+        self.count, width, room = 0, self._width, 1 << (3 * labels // 2).bit_length()
         self._known = Dictionary(
             np.empty((room, sum(self._wholes)), np.uint64),
             np.empty(2 * size, np.uint8),
-            np.zeros(room + 1, np.int64),
+            np.zeros(room * width + 1, np.int64),
             np.full(2 * room, -1, np.int32),
             np.zeros(room, np.int32),
         )
         if old:
-            texts, width = old.pool[: old.starts[count]].tobytes().split(END)[:-1], self._wholes.count(False)
             self._number(old.words[:count], [END.join([*texts[at::width], b""]) for at in range(width)])
+
+    def _pooled(self, first: int) -> NDArray[np.uint8]:
+        """The texts of the labels from the number `first` on."""
+        if not (known := self._known):
+            return np.empty(0, np.uint8)
+        return known.pool[known.starts[first * self._width] : known.starts[self.count * self._width]]
 
     def labels(self, first: int = 0) -> list[Label]:
         """Those from the number `first` on."""
         if first == self.count:
             return []
         assert self._known
-        words, pool, starts = self._known[:3]
-        texts, width = _texts(pool[starts[first] : starts[self.count]].tobytes()), self._wholes.count(False)
-        spelled = map(_spelled, words[first : self.count].view(">f8").T)
+        texts, width = _texts(self._pooled(first).tobytes()), self._width
+        spelled = map(_spelled, self._known.words[first : self.count].view(">f8").T)
         others = (texts[at::width] for at in range(width))
         return list(zip(*(next(spelled if whole else others) for whole in self._wholes), strict=True))
 

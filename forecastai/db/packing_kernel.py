@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from forecastai.core.jit import kernel
+from forecastai.core.jit import kernel, kernel_part
 from forecastai.core.panel import Flags, Floats, Ints
 
 Bytes = NDArray[np.uint8]
@@ -14,17 +14,27 @@ Words = NDArray[np.uint64]  # a row of them for each label
 
 FNV_BASIS, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 GOLDEN, ONE = np.uint64(0x9E3779B97F4A7C15), np.uint64(1)  # the first is Fibonacci hashing's factor
+WORD = np.uint64(8)  # bytes
 MINUS, POINT, ZERO, END, NULL = b"-.0\x1f?"  # the last two as packing.py has them
 
 
 class Dictionary(NamedTuple):
-    """Label `i` is `words[i]`, and the texts in `pool[starts[i]:starts[i + 1]]`, each followed by END."""
+    """Label `i` is `words[i]` and some texts, each with its END. They lie in `pool`, label after label."""
 
     words: Words
     pool: Bytes
-    starts: Ints
+    starts: Ints  # of each text in the pool
     table: Numbers  # a hash table of their numbers, -1 where empty, whose size is a power of two
     follower: Numbers  # per label: the one that came after it the last time
+
+
+@kernel_part
+def _word(text: Bytes, at: np.uint64) -> np.uint64:
+    """Eight bytes, of which the first is lowest. This compiles to one load."""
+    word = np.uint64(0)
+    for byte in range(8):
+        word |= np.uint64(text[at + np.uint64(byte)]) << np.uint64(8 * byte)
+    return word
 
 
 @kernel
@@ -34,46 +44,50 @@ def number_labels(
     """Write the number of each row's label to `codes`, and return the new `count` of labels.
 
     A label is a row of `words` and of `text`, each column of which begins at its cursor. The dictionary has
-    room for every label to be new.
+    room for every label to be new. Its pool and `text` have a spare word at their ends.
     """
     known_words, pool, starts, table, follower = known
-    ends, code = cursors.copy(), 0
+    width, code = len(cursors), 0
     for row in range(len(codes)):
         # Rows lie series by series or period by period, so that this guess spares most of the hashing.
         guess, place = follower[code], -1
         while True:
-            same, theirs = guess < count, np.uint64(starts[guess])  # unsigned: no check for wrapping
+            same, first = guess < count, np.uint64(guess * width)  # unsigned: no check for wrapping
             for column in range(words.shape[1]):
                 same &= words[row, column] == known_words[guess, column]
-            for column in range(len(cursors) if same else 0):
-                mine = np.uint64(cursors[column])
-                while text[mine] == pool[theirs] and text[mine] != END:
-                    mine, theirs = mine + ONE, theirs + ONE
-                if text[mine] != pool[theirs]:
+            for column in range(width if same else 0):
+                at = first + np.uint64(column)
+                mine, theirs = np.uint64(cursors[column]), np.uint64(starts[at])
+                past = np.uint64(starts[at + ONE])
+                while past - theirs > WORD and _word(text, mine) == _word(pool, theirs):
+                    mine, theirs = mine + WORD, theirs + WORD
+                beyond = WORD * (WORD - min(past - theirs, WORD))  # the bits that follow the text
+                if (_word(text, mine) ^ _word(pool, theirs)) << beyond:
                     same = False
                     break
-                ends[column], theirs = mine + ONE, theirs + ONE
             if same:
                 break
             if place < 0:
                 # The label is spelled out after the last one, where it stays if it proves new.
-                end, digest = starts[count], FNV_BASIS
+                end, digest = starts[count * width], FNV_BASIS
                 for column, word in enumerate(words[row]):
                     known_words[count, column], digest = word, (digest ^ word) * GOLDEN
                     digest ^= digest >> np.uint64(32)
-                for at in cursors:
-                    while at >= 0:
-                        pool[end], digest = text[at], (digest ^ text[at]) * FNV_PRIME
-                        end, at = end + 1, at + 1 if text[at] != END else -1
-                starts[count + 1], place = end, int(np.int64(digest >> np.uint64(24)))
+                for column, cursor in enumerate(cursors):
+                    while cursor >= 0:
+                        pool[end], digest = text[cursor], (digest ^ text[cursor]) * FNV_PRIME
+                        end, cursor = end + 1, cursor + 1 if text[cursor] != END else -1
+                    starts[count * width + column + 1] = end
+                place = int(np.int64(digest >> np.uint64(24)))
             place = (place + 1) & (len(table) - 1)
             if table[place] < 0:
                 table[place], count = count, count + 1
             guess = table[place]
         follower[code] = guess
         code = codes[row] = guess
-        for column in range(len(cursors)):
-            cursors[column] = ends[column]
+        for column in range(width):
+            at = first + np.uint64(column)
+            cursors[column] += starts[at + ONE] - starts[at]
     return count
 
 
