@@ -1,5 +1,7 @@
 """Threads that work with connections."""
 
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -58,7 +60,9 @@ def in_turns[R](
         waiting = deque[tuple[Callable[[], Future], deque[Future]]]()
         for connection, source in sources.items():
             stack.enter_context(closing(source))
-            ask = partial(stack.enter_context(thread_pool(1, connection)).submit, next, source, None)
+            pool = stack.enter_context(thread_pool(1, connection))
+            pool.submit(_wait_for_a_core)
+            ask = partial(pool.submit, next, source, None)
             waiting.append((ask, deque(ask() for _ in range(1 + SPARE_RESULTS // len(sources)))))
         meanwhile()
         while waiting:
@@ -67,3 +71,11 @@ def in_turns[R](
                 take(item)
                 asked.append(ask_again())
                 waiting.append(turn)
+
+
+def _wait_for_a_core() -> None:
+    """Or this thread would push a local server off its core for each 8 kB: a twentieth of the time."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:  # not one that the user chose
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

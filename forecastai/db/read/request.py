@@ -80,11 +80,7 @@ def plan_scans(connection: Connection, tables: Tables, request: Request) -> Iter
 def _demand_scan(tables: Tables, request: Request) -> Scan:
     source, corrected = (tables.sql("{demand} d"), None) if request.to_publish else tables.shown
     columns = {"qty": tables.qty, **(context_columns(tables, request.context) if request.context else {})}
-    decimals = {
-        name: types.cast(tables.column(column), "text")
-        for name, column in columns.items()
-        if column.type == "numeric"
-    }
+    decimals = {name: tables.column(column) for name, column in columns.items() if column.type == "numeric"}
     booleans = [name for name, column in columns.items() if column.type == "bool"]
     marks = {name: tables.column(columns[name]) for name in booleans[:MOST_MARKS]}
     numbers = {name: _figure(tables, each) for name, each in columns.items() if name not in decimals | marks}
@@ -102,9 +98,7 @@ def _demand_scan(tables: Tables, request: Request) -> Scan:
 
 
 def _text(tables: Tables, column: Column) -> Text:
-    if column.type in types.SMALL_INTEGERS:
-        return Whole(tables.column(column))
-    return types.cast(tables.column(column), "text")
+    return Whole(tables.column(column)) if column.type in types.SMALL_INTEGERS else tables.column(column)
 
 
 def _mine(name: Composable, request: Request) -> Composable:
