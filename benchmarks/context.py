@@ -16,7 +16,7 @@ import yaml
 from benchmarks.database import WEEKS, Timing, demand_database
 from benchmarks.report import within
 
-SERIES, NIGHTS = 30_000, 3
+SERIES, NIGHTS = 30_000, 9
 FEW_SERIES = 7_500  # enough for two whole batches, and so for the memory that a run should never pass
 CONTEXT = {"groups": ["store", "item", "category"], "drivers": ["price", "promo"]}
 SOURCES = {
@@ -68,9 +68,12 @@ def main() -> bool:
     series = int(sys.argv[1]) if sys.argv[1:] else SERIES
     small, large = measure(FEW_SERIES, 1), measure(series, NIGHTS)
     read = {name: median(map(seconds_reading, runs[1:])) for name, runs in large.items()}
-    print(f"{series:,} series x {WEEKS} weeks in arrival order; the median of {NIGHTS} runs.")
+    print(f"{series:,} series x {WEEKS} weeks in arrival order; the medians of {NIGHTS} nights.")
     print("Seconds to read: " + ", ".join(f"{name} {seconds:.2f}" for name, seconds in read.items()))
-    met = [within("reading the table with context, over the plain one", read["table"] / read["plain"], 2)]
+    # Each night is compared with itself, since the machine's speed drifts.
+    nights = zip(large["table"][1:], large["plain"][1:], strict=True)
+    ratio = median(seconds_reading(table) / seconds_reading(plain) for table, plain in nights)
+    met = [within("reading the table with context, over the plain one", ratio, 1.5)]
     for name in ("table", "view"):
         few, many = (max(run.peak_mib for run in runs[name][1:]) for runs in (small, large))
         figure = f"the {name}'s peak memory, {many:.0f} MiB, over that at {FEW_SERIES:,} series"
