@@ -53,8 +53,8 @@ def measure(series: int, nights: int) -> dict[str, list[Timing]]:
         runs: dict[str, list[Timing]] = {name: [] for name in SOURCES}
         with database.busy():
             for _ in range(1 + nights):
-                database.settle()
                 for name, config in configs.items():
+                    database.settle()  # or a run would write out the pages that the one before it changed
                     runs[name].append(database.forecastai("outliers", "run", "--json", "--config", config))
     return runs
 
