@@ -69,6 +69,12 @@ def bare(server):
     yield from _fresh(server, "template1")
 
 
+@pytest.fixture(params=["LATIN1", "SQL_ASCII"])
+def not_unicode(server, request):
+    """A database with no tables, in another encoding than UTF-8."""
+    yield from _fresh(server, f"template0 ENCODING '{request.param}'")
+
+
 @pytest.fixture
 def db(server):
     """A database after `forecastai db upgrade`."""

@@ -1,5 +1,6 @@
 """Choosing the database, connecting to it, and turning its errors into ours."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,6 +10,7 @@ from weakref import WeakKeyDictionary
 import psycopg
 from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.types.json import set_json_dumps
 
 from forecastai.core.ending import settling
 from forecastai.core.errors import ForecastaiError
@@ -86,7 +88,13 @@ def connect(target: Target) -> Connection:
     if connection.info.server_version < OLDEST_SERVER:
         connection.close()
         raise ForecastaiError(f"{target.name} is too old: forecastai needs PostgreSQL 14 or later.")
+    set_json_dumps(json_text, connection)
     return connection
+
+
+def json_text(value: object) -> str:
+    """With its letters as they are, since a database in SQL_ASCII cannot read their escapes."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 @contextmanager

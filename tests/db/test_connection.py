@@ -128,3 +128,24 @@ def test_a_server_that_refuses_to_check_on_clients_is_still_used(bare, monkeypat
     monkeypatch.setattr(connection, "CLIENT_CHECK", "-1")  # the error of a platform that lacks the check
     assert setting_at(bare.url, "client_connection_check_interval") == "0"
     bare.ok("db", "upgrade")
+
+
+def test_accents_reach_a_database_in_another_encoding(not_unicode, tmp_path):
+    not_unicode.sql("SET client_encoding = 'UTF8'")
+    not_unicode.sql("""CREATE TABLE sales AS
+        SELECT store, 'Käse' AS item, date '2020-01-06' + 7 * w AS date,
+               100 + w % 5 + 900 * (w = 30)::int AS qty
+        FROM unnest(ARRAY['Köln', 'Fürth', 'Zürich']) store, generate_series(0, 59) w""")
+    segments = [{"name": "Süden", "where": {"store": ["Fürth"]}, "detection_method": "hampel"}]
+    config = config_file(tmp_path, {"table": "sales", "id_column": ["store", "item"]}, segments=segments)
+    (regions := tmp_path / "regions.csv").write_text("store,region\nZürich,Genève\nKöln,Eifel\nFürth,Eifel\n")
+    (events := tmp_path / "events.csv").write_text("region,date,kind\nGenève,2020-08-03,promotion\n")
+    for command in (
+        ("db", "upgrade"),
+        ("series", "load", regions),
+        ("events", "load", events),
+        ("outliers", "run"),
+    ):
+        not_unicode.ok(*command, "--config", config)
+    corrected = not_unicode.sql("SELECT store FROM sales WHERE corrected_qty <> qty ORDER BY 1")
+    assert corrected == [("Fürth",), ("Köln",)]

@@ -25,7 +25,9 @@ from forecastai.db.read.scans import page_ranges
 from forecastai.db.read.spool import Spool
 
 ROW = np.dtype([("series", "i4"), ("day", "i4"), ("value", "f8")])
-NAMES = st.text("ab é\x1f", max_size=3)
+SHORT = st.text("ab é\x1f", max_size=3)
+# Labels are compared eight bytes at a time, so some differ only before or after a long stretch in common.
+NAMES = SHORT | st.tuples(SHORT, st.sampled_from(["x" * n for n in (6, 7, 8, 15)]), SHORT).map("".join)
 
 
 def packed(column, whole):
@@ -117,3 +119,11 @@ def test_decimals_are_rounded_as_python_rounds_them(numbers):
     texts = [f"{number:f}" for number in numbers if not number or abs(number) > 1e-300]
     read = read_numbers(b"".join(text.encode() + END for text in texts), len(texts))
     assert read.tolist() == list(map(float, texts))
+
+
+def test_labels_that_differ_in_any_one_byte_get_other_numbers():
+    for size in range(1, 26):
+        same = "x" * size
+        for other in [same[1:], *(f"{same[:at]}y{same[at + 1 :]}" for at in range(size))]:
+            codes = Numbering([False]).number([packed([same, same, other, other, same], False)], 5)
+            assert codes.tolist() == [0, 0, 1, 1, 0]

@@ -11,7 +11,7 @@ from forecastai.core.panel import Panel, Scope
 from forecastai.core.series import Attributes, id_parts, parse_ids, require_attributes
 from forecastai.core.settings import Context
 from forecastai.db import locks
-from forecastai.db.connection import Connection, set_local
+from forecastai.db.connection import Connection, json_text, set_local
 from forecastai.db.schema.tables import Tables
 
 ROWS_AT_A_TIME = 50_000
@@ -35,7 +35,7 @@ def store_attributes(
     for name, column in values.items():
         for start in range(0, len(scopes), ROWS_AT_A_TIME):
             part = slice(start, start + ROWS_AT_A_TIME)
-            rows = json.dumps(list(zip(scopes[part], column[part], strict=True)))
+            rows = json_text(list(zip(scopes[part], column[part], strict=True)))
             connection.execute(tables.sql(store, name=name, rows=rows))
 
 
@@ -89,7 +89,7 @@ def describe_series(panel: Panel) -> str | None:
     values = (
         dict(zip(panel.attributes, row, strict=True)) for row in zip(*panel.attributes.values(), strict=True)
     )
-    return json.dumps(dict(zip(panel.ids, values, strict=True)))
+    return json_text(dict(zip(panel.ids, values, strict=True)))
 
 
 def record_series(
@@ -133,7 +133,7 @@ def some_members(connection: Connection, tables: Tables, scope: Scope, most: int
     """Up to `most` of a group's series, the same ones each time, and how many it has."""
     query = """SELECT unique_id, count(*) OVER () FROM {series} WHERE attributes @> {scope}::jsonb
                ORDER BY hashtext(unique_id) LIMIT {most}"""
-    found = connection.execute(tables.sql(query, scope=json.dumps(dict(scope)), most=most)).fetchall()
+    found = connection.execute(tables.sql(query, scope=json_text(dict(scope)), most=most)).fetchall()
     return [name for name, _ in found], found[0][1] if found else 0
 
 
@@ -141,7 +141,7 @@ def some_others(connection: Connection, tables: Tables, scope: Scope, most: int)
     """The same of the series outside a group, or of all. None are known if they have no attributes."""
     query = """SELECT unique_id FROM {series} WHERE (attributes @> {scope}::jsonb) IS NOT TRUE
                ORDER BY hashtext(unique_id) LIMIT {most}"""
-    found = connection.execute(tables.sql(query, scope=json.dumps(dict(scope)) if scope else None, most=most))
+    found = connection.execute(tables.sql(query, scope=json_text(dict(scope)) if scope else None, most=most))
     return [name for (name,) in found]
 
 

@@ -1,7 +1,6 @@
 """The stored calendar of events."""
 
 import datetime as dt
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from psycopg.rows import dict_row
 from forecastai.core.event_kinds import plain_kind
 from forecastai.core.panel import Events
 from forecastai.db import locks
-from forecastai.db.connection import Connection, set_local
+from forecastai.db.connection import Connection, json_text, set_local
 from forecastai.db.decisions.attributes import has_values, having
 from forecastai.db.packing import Coded, copy_binary, postgres_days
 from forecastai.db.schema.tables import Tables, statement
@@ -60,7 +59,7 @@ def store_events(
     columns = "unique_id text, scope text, date date, end_date date, kind text"
     connection.execute(f"CREATE TEMP TABLE incoming_events ({columns})")
     ids = [name if isinstance(name, str) else "" for name in events.ids]
-    scopes = [json.dumps(dict(name)) if isinstance(name, tuple) else "" for name in events.ids]
+    scopes = [json_text(dict(name)) if isinstance(name, tuple) else "" for name in events.ids]
     scoped = np.array([bool(scope) for scope in scopes])
     for start in range(0, len(events.series), EVENTS_PER_COPY):
         part = slice(start, start + EVENTS_PER_COPY)

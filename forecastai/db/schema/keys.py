@@ -1,6 +1,5 @@
 """The columns that name a series, and the SQL between them and its `unique_id`. `d` is the demand table."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from psycopg import sql
 from psycopg.sql import Composable
 
 from forecastai.core.series import ID_JOINER
+from forecastai.db.connection import json_text
 from forecastai.db.schema.catalog import Column
 from forecastai.db.schema.column_types import INTEGER_BITS, TEXT_TYPES
 
@@ -78,7 +78,7 @@ class Key:
         if not self.spellings:
             return name
         return sql.SQL("coalesce({1}::jsonb ->> {0}, {0})").format(
-            name, json.dumps(self.spellings, sort_keys=True)
+            name, json_text(dict(sorted(self.spellings.items())))
         )
 
     def id_of(self, name: str) -> str:
